@@ -1,0 +1,1 @@
+"""The harness: sweep -> runner -> train -> scoring -> store -> leaderboard -> report."""

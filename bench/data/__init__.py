@@ -1,0 +1,1 @@
+"""From a data set plug-in to training batches and scoring rows."""

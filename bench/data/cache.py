@@ -1,0 +1,119 @@
+"""Converting a stored data set, once, to arrays that every worker maps."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from filelock import FileLock
+from rich.console import Console
+from rich.progress import Progress
+
+from disbench.bench import files
+from disbench.bench.data.contents import Contents
+from disbench.bench.data.dataset import Dataset, Stored, home, resize
+from disbench.bench.errors import InputError, describe
+from disbench.bench.plugins.options import options_of
+from disbench.bench.plugins.sources import Plugin
+from disbench.bench.scoring.factors import Factor
+
+RESIZED_VALUES = 2**24  # at once, as floats
+
+
+def content_digest(dataset: Stored, name: str) -> str:
+    """Names the bytes of the data set's files. They are read again only after a change."""
+    paths = dataset.files()
+    for path in paths:
+        if not path.is_file():
+            hint = f" Run `disbench download {name}`." if dataset.downloads else ""
+            problem = "is a folder, not a file" if path.is_dir() else "does not exist"
+            raise InputError(f"{path} {problem}.{hint}")
+    stats = [path.stat() for path in paths]
+    seen = files.digest(paths, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
+    note = home() / "digests" / seen
+    if not note.exists():
+        files.write(note, files.digest([files.file_digest(path) for path in paths]))
+    return note.read_text()
+
+
+def converted(
+    dataset: Stored, plugin: Plugin, content: str
+) -> tuple[list[Factor], np.ndarray, np.ndarray]:
+    """The factors, their values and the mapped examples."""
+    own = options_of(type(dataset)).keys() - options_of(Dataset).keys() | {"size"}
+    slot = files.digest({name: getattr(dataset, name) for name in own})
+    folder = home() / "converted" / f"{plugin.name}-{slot}"
+    stamp = files.digest(content, plugin.code_digest)
+    about, values, examples = folder / "about.json", folder / "values.npy", folder / "examples.raw"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / f"{folder.name}.lock"):
+        if not _is_current(folder, stamp):
+            for leftover in folder.glob("*"):
+                leftover.unlink()
+            try:
+                _convert(dataset, folder, stamp)
+            except InputError:
+                raise
+            except Exception as error:
+                reason = describe(error, plugin.files if "local" in plugin.module else ())
+                raise InputError(f"cannot convert {dataset.location()}: {reason}") from error
+        saved = json.loads(about.read_text())
+        factors = [Factor(**f | {"labels": tuple(f["labels"])}) for f in saved["factors"]]
+        mapped = np.memmap(examples, saved["dtype"], "r", shape=tuple(saved["shape"]))
+        return factors, np.load(values), np.asarray(mapped)
+
+
+def _is_current(folder: Path, stamp: str) -> bool:
+    if not all((folder / name).exists() for name in ("about.json", "values.npy", "examples.raw")):
+        return False
+    about = json.loads((folder / "about.json").read_text())
+    size = math.prod(about["shape"]) * np.dtype(about["dtype"]).itemsize
+    return about["stamp"] == stamp and (folder / "examples.raw").stat().st_size == size
+
+
+def _convert(dataset: Stored, folder: Path, stamp: str) -> None:
+    contents = dataset.read()
+    expected, rows, source = len(contents.values), 0, dataset.location()
+    if expected == 0:
+        raise InputError(f"{source} holds no examples")
+    console = Console(stderr=True)
+    with (
+        files.writing(folder / "examples.raw") as file,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
+    ):
+        task = progress.add_task("Converting the data", total=expected)
+        for block in _blocks(contents, dataset.size):
+            # Written, not mapped, so that the converted data never counts as this process's memory.
+            file.write(np.ascontiguousarray(block).data)
+            rows += len(block)
+            progress.update(task, completed=rows)
+        if rows != expected:
+            raise InputError(f"{source} holds {rows} examples but {expected} rows of factors")
+    with files.writing(folder / "values.npy") as file:
+        np.save(file, contents.values)
+    about = {
+        "stamp": stamp,
+        "shape": [rows, *block.shape[1:]],
+        "dtype": block.dtype.name,
+        "factors": [asdict(factor) for factor in contents.factors],
+    }
+    files.write(folder / "about.json", json.dumps(about))
+
+
+def _blocks(contents: Contents, size: int | None) -> Iterator[np.ndarray]:
+    for block in contents.blocks:
+        if block.ndim == 2:
+            yield block.astype(np.float64)
+        elif block.ndim != 4 or block.dtype != np.uint8:
+            raise TypeError(f"blocks must be (n, D) or uint8 (n, H, W, C), not {block.shape}")
+        elif size is None or block.shape[1:3] == (size, size):
+            yield block
+        else:
+            rows = max(RESIZED_VALUES // max(block[0].size, size * size * block.shape[3]), 1)
+            for start in range(0, len(block), rows):
+                pictures = torch.from_numpy(block[start : start + rows].astype(np.float32))
+                resized = resize(pictures.permute(0, 3, 1, 2), size)
+                yield resized.permute(0, 2, 3, 1).round().byte().numpy()

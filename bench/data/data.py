@@ -1,0 +1,186 @@
+"""An opened data set: batches for training, and held-out rows with their factors for scoring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from disbench.bench import files
+from disbench.bench.data.cache import content_digest, converted
+from disbench.bench.data.dataset import Dataset, Generated, Stored, resize
+from disbench.bench.data.narrowing import Narrowing
+from disbench.bench.errors import InputError
+from disbench.bench.plugins.loading import blamed_on, load_class
+from disbench.bench.plugins.options import portable
+from disbench.bench.plugins.sources import Plugin
+from disbench.bench.train.noise import PIXEL_NOISE, ROWS, Draw, Noise
+
+# From this size on, a third of the rows, up to this many, is kept from training and scored.
+LARGE = 15_000
+FEWEST_ROWS = 30
+KEPT_IN_MEMORY = 2**27  # bytes of rendered pictures
+VALUES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """Enough to open the same data in another process."""
+
+    plugin: Plugin
+    options: dict[str, Any]
+    identity: str = ""  # what the data must turn out to be, once that is known
+
+    def dataset(self) -> Dataset:
+        return load_class(self.plugin, Dataset)(**self.options)
+
+
+class Data:
+    def __init__(self, spec: DataSpec) -> None:
+        self.dataset = dataset = spec.dataset()
+        self._examples: np.ndarray | None = None
+        self.offset, self.scale = np.zeros(1), np.ones(1)
+        content = None
+        with blamed_on(spec.plugin):
+            if isinstance(dataset, Stored):
+                content = content_digest(dataset, spec.plugin.name)
+                factors, self.values, self._examples = converted(dataset, spec.plugin, content)
+            elif isinstance(dataset, Generated):
+                factors, self.values = dataset.factors(), dataset.rows(np.random.default_rng(0))
+            else:
+                raise InputError("a data set extends disbench.Generated or disbench.Stored")
+            narrowing = Narrowing(dataset, factors, self.values)
+            self.rows = self._split(narrowing)
+            self._prepare_examples()
+        self.all_factors = factors
+        self.varying = narrowing.varying_columns(self.rows)
+        columns = narrowing.scored_columns(self.rows)
+        self.factors = [factors[column] for column in columns]
+        self.scored_values = self.values[self.scored_rows][:, columns].astype(np.float64)
+        options = portable(dataset)
+        self.identity = files.digest(
+            spec.plugin.name, spec.plugin.code_digest, options | {"score": None}, content
+        )
+        if spec.identity not in ("", self.identity):
+            raise InputError("the data set's files differ from those the sweep was planned with")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def images(self) -> bool:
+        return len(self.shape) == 3
+
+    def batches(self, noise: Noise, step: int, size: int) -> Tensor:
+        """One (size, ...) batch for each of the noise's seeds."""
+        positions = noise.draw(step, ROWS, Draw("uniform64", (size,))).numpy()
+        x = self.observe(self._training_rows_at(positions.ravel()))
+        x = x.unflatten(0, positions.shape)
+        if self.dataset.noise:
+            x = self._noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", (size, *self.shape))))
+        return x
+
+    def sample(self, seed: int, most: int) -> Tensor:
+        """Up to `most` examples, distributed as in training."""
+        rng = np.random.default_rng(seed)
+        if self._cumulative is None:
+            rows = rng.choice(self.training_rows, min(most, len(self.training_rows)), replace=False)
+        else:
+            rows = self._training_rows_at(rng.random(most))
+        return torch.cat(list(self.examples(rows, seed)))
+
+    def examples(self, rows: np.ndarray, seed: int = 0) -> Iterator[Tensor]:
+        """The rows as a model meets them, noise included, in batches of modest size."""
+        generator = torch.Generator().manual_seed(seed)
+        for batch in self._in_batches(rows):
+            x = self.observe(batch)
+            if self.dataset.noise:
+                x = self._noisy(x, torch.randn(x.shape, generator=generator))
+            yield x
+
+    def observe(self, rows: np.ndarray) -> Tensor:
+        """Noise-free examples: standardised vectors, or pictures within [0, 1]."""
+        if self._examples is None:
+            return self._render(rows)
+        x = torch.from_numpy(self._examples.take(self._position[rows], axis=0))
+        return x.permute(0, 3, 1, 2).float().div_(255) if x.ndim == 4 else x
+
+    def _split(self, narrowing: Narrowing) -> np.ndarray:
+        rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
+        if len(rows) < FEWEST_ROWS:
+            raise InputError(f"it has {len(rows)} rows, and at least {FEWEST_ROWS} are needed")
+        shuffled = np.random.default_rng(0).permutation(rows)
+        held = min(len(rows) // 3, LARGE) if len(rows) >= LARGE else 0
+        self.scored_rows = shuffled[:held] if held else shuffled
+        self.training_rows = narrowing.outside_held_out(shuffled[held:])
+        weights = narrowing.weights(self.training_rows)
+        self._cumulative = None if weights is None else np.cumsum(weights) / weights.sum()
+        return rows
+
+    def _prepare_examples(self) -> None:
+        self._position = np.arange(len(self.values))
+        self._shape = tuple(self.observe(self.rows[:2]).shape[1:])
+        if self._examples is None:
+            if self.images and len(self.rows) * np.prod(self.shape) > KEPT_IN_MEMORY:
+                return
+            # Vectors are rendered once, so a generator may add noise of its own.
+            with torch.random.fork_rng(devices=[]):
+                torch.manual_seed(0)
+                blocks = [self._packed(self._render(b)) for b in self._in_batches(self.rows)]
+            self._examples = np.concatenate(blocks)
+            self._position[self.rows] = np.arange(len(self.rows))
+        if not self.images:
+            self._standardize(self._examples)
+
+    def _standardize(self, vectors: np.ndarray) -> None:
+        """Centre, and give the first principal component unit variance."""
+        if self.dataset.size:
+            raise InputError("`size` applies to pictures, and this data set holds vectors")
+        for row, column in np.argwhere(~np.isfinite(vectors))[:1]:
+            raise InputError(f"row {row + 1}, column {column + 1} is missing or not finite")
+        seen = vectors[self._position[self.training_rows[:LARGE]]].astype(np.float64)
+        if not np.ptp(seen, axis=0).any():
+            raise InputError("all of its examples are the same")
+        self.offset = seen.mean(0)
+        if self.dataset.standardize == "columns":
+            self.scale = np.where(np.ptp(seen, axis=0) > 0, seen.std(0), 1.0)
+        seen = (seen - self.offset) / self.scale
+        self.scale = self.scale * _largest_singular_value(seen) / np.sqrt(len(seen))
+        self._examples = ((vectors - self.offset) / self.scale).astype(np.float32)
+
+    def _render(self, rows: np.ndarray) -> Tensor:
+        assert isinstance(self.dataset, Generated)
+        x = self.dataset.render(torch.tensor(self.values[rows], dtype=torch.float32))
+        if x.ndim not in (2, 4) or len(x) != len(rows):
+            raise InputError(f"render() must return (B, D) or (B, C, H, W), not {tuple(x.shape)}")
+        return resize(x.float(), self.dataset.size) if x.ndim == 4 else x
+
+    def _packed(self, x: Tensor) -> np.ndarray:
+        if self.images and not 0 <= x.min() <= x.max() <= 1.001:
+            raise InputError("render() must return pictures within [0, 1]")
+        return (x.permute(0, 2, 3, 1).mul(255).round().byte() if self.images else x).numpy()
+
+    def _in_batches(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = VALUES_AT_ONCE // max(int(np.prod(self.shape)), 4096 if self.images else 256)
+        return np.split(rows, range(max(size, 1), len(rows), max(size, 1)))
+
+    def _training_rows_at(self, positions: np.ndarray) -> np.ndarray:
+        if self._cumulative is None:
+            return self.training_rows[(positions * len(self.training_rows)).astype(np.intp)]
+        return self.training_rows[np.searchsorted(self._cumulative[:-1], positions)]
+
+    def _noisy(self, x: Tensor, normal: Tensor) -> Tensor:
+        x = x + self.dataset.noise * normal
+        return x.clamp_(0, 1) if self.images else x
+
+
+def _largest_singular_value(matrix: np.ndarray) -> float:
+    """By power iteration, which stays linear in the size of wide data."""
+    direction = np.random.default_rng(0).normal(size=matrix.shape[1])
+    for _ in range(30):
+        direction = matrix.T @ (matrix @ direction / np.abs(direction).max())
+        direction /= np.abs(direction).max()
+    return float(np.linalg.norm(matrix @ direction) / np.linalg.norm(direction))

@@ -1,0 +1,116 @@
+"""The base classes of data sets."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import platformdirs
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from disbench.bench.data.contents import Contents, grid_values
+from disbench.bench.errors import InputError
+from disbench.bench.plugins.options import Configurable
+from disbench.bench.scoring.factors import Factor
+
+SAMPLED_ROWS = 65_000
+LARGEST_GRID = 2**21
+Size = Annotated[int, Field(ge=4, le=256)]
+Value = float | str
+
+
+class Dataset(Configurable):
+    """The options here narrow or stress any data set; the harness applies them."""
+
+    train: ClassVar[dict[str, Any]] = {}  # defaults of `train` keys that suit this data
+
+    vary: list[str] | None = None
+    fix: dict[str, Value] = {}
+    score: list[str] | None = None
+    size: Size | None = None
+    noise: NonNegativeFloat = 0.0
+    correlate: tuple[str, str] | None = None
+    correlation_width: PositiveFloat = 0.2
+    hold_out: dict[str, Value | tuple[Value, Value]] = {}
+    # How vectors are brought to unit scale. One factor for all columns keeps their geometry.
+    standardize: Literal["together", "columns"] = "together"
+
+
+class Generated(Dataset):
+    """Examples computed from their factors."""
+
+    def factors(self) -> list[Factor]:
+        raise NotImplementedError
+
+    def render(self, values: Tensor) -> Tensor:
+        """From (B, F) factor values, (B, D) vectors or (B, C, H, W) pictures within [0, 1]."""
+        raise NotImplementedError
+
+    def rows(self, rng: np.random.Generator) -> np.ndarray:
+        """The (N, F) factor values: the whole grid, or independent uniform draws."""
+        factors = self.factors()
+        sizes = [factor.size or np.inf for factor in factors]
+        if np.prod(sizes, dtype=float) <= LARGEST_GRID:
+            return grid_values(factors)
+        return np.column_stack(
+            [
+                rng.integers(f.size, size=SAMPLED_ROWS)
+                if f.size
+                else rng.uniform(f.low, f.high, SAMPLED_ROWS)
+                for f in factors
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    checksum: str | None  # "sha256:..." or "md5:..."; None where none is published
+
+    @property
+    def name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+class Stored(Dataset):
+    """Examples read from files. They are converted once to a memory map that workers share."""
+
+    downloads: ClassVar[list[Download]] = []
+
+    path: Path | None = None
+
+    def location(self) -> Path:
+        """`path`, or else where `disbench download` puts the data."""
+        if self.path:
+            return self.path
+        if not self.downloads:
+            raise InputError("this data set needs a `path`")
+        folder = home() / "downloads"
+        return folder / self.downloads[0].name if len(self.downloads) == 1 else folder
+
+    def files(self) -> list[Path]:
+        """Every file that `read` uses. A change to any of them invalidates stored runs."""
+        if len(self.downloads) > 1:
+            return [self.location() / download.name for download in self.downloads]
+        return [self.location()]
+
+    def read(self) -> Contents:
+        raise NotImplementedError
+
+
+def home() -> Path:
+    """The folder for downloads and converted data."""
+    return Path(os.environ.get("DISBENCH_HOME") or platformdirs.user_data_dir("disbench"))
+
+
+def resize(pictures: Tensor, size: int | None) -> Tensor:
+    """(B, C, H, W) to (B, C, size, size), by averaging, so that sub-pixel positions survive."""
+    height, width = pictures.shape[2:]
+    if size is None or height == width == size:
+        return pictures
+    if height == width and height % size == 0:
+        return torch.nn.functional.avg_pool2d(pictures, height // size)
+    return torch.nn.functional.adaptive_avg_pool2d(pictures, size)

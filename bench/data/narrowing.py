@@ -1,0 +1,91 @@
+"""Choosing rows by their factors: fixed factors, held-out regions and correlation."""
+
+import numpy as np
+
+from disbench.bench.data.dataset import Dataset, Value
+from disbench.bench.errors import InputError, unknown
+from disbench.bench.scoring.factors import Factor
+
+
+class Narrowing:
+    def __init__(self, dataset: Dataset, factors: list[Factor], values: np.ndarray) -> None:
+        self.dataset, self.factors, self.values = dataset, factors, values
+        self.fixed = {
+            self.column(name): self.number(self.column(name), value)
+            for name, value in dataset.fix.items()
+        }
+        if dataset.vary is not None:
+            varied = {self.column(name) for name in dataset.vary}
+            for column in varied & self.fixed.keys():
+                raise InputError(f"{factors[column].name!r} is in both `vary` and `fix`")
+            for column in set(range(len(factors))) - varied - self.fixed.keys():
+                distinct = np.unique(values[:, column])
+                self.fixed[column] = distinct[len(distinct) // 2]
+
+    def column(self, name: str) -> int:
+        names = [factor.name for factor in self.factors]
+        if name not in names:
+            raise InputError(unknown("factor", name, names))
+        return names.index(name)
+
+    def number(self, column: int, value: Value) -> float:
+        factor = self.factors[column]
+        if not isinstance(value, str):
+            return value
+        if value not in factor.labels:
+            raise InputError(unknown(f"value of {factor.name}", value, factor.labels))
+        return factor.labels.index(value)
+
+    def kept_rows(self, can_set: bool) -> np.ndarray:
+        """The rows left by `fix` and `vary`. With `can_set`, continuous factors are overwritten."""
+        keep = np.ones(len(self.values), bool)
+        for column, value in self.fixed.items():
+            factor, present = self.factors[column], self.values[:, column]
+            if can_set and not factor.size and factor.low <= value <= factor.high:
+                present[:] = value
+            matches = np.isclose(present, value, rtol=1e-7, atol=0)
+            if not matches.any():
+                raise InputError(
+                    f"{factor.name} is never {value:g}: its values run from "
+                    f"{present.min():g} to {present.max():g}"
+                )
+            keep &= matches
+        return np.flatnonzero(keep)
+
+    def varying_columns(self, rows: np.ndarray) -> list[int]:
+        return [c for c in range(len(self.factors)) if np.ptp(self.values[rows, c]) > 0]
+
+    def scored_columns(self, rows: np.ndarray) -> list[int]:
+        """Those named in `score`, or else all that vary."""
+        varying = self.varying_columns(rows)
+        if self.dataset.score is None:
+            return varying
+        columns = list(dict.fromkeys(self.column(name) for name in self.dataset.score))
+        for column in set(columns) - set(varying):
+            raise InputError(f"{self.factors[column].name!r} is constant, so it cannot be scored")
+        return columns
+
+    def outside_held_out(self, rows: np.ndarray) -> np.ndarray:
+        if not self.dataset.hold_out:
+            return rows
+        inside = np.ones(len(rows), bool)
+        for name, bounds in self.dataset.hold_out.items():
+            column = self.column(name)
+            ends = bounds if isinstance(bounds, tuple) else (bounds, bounds)
+            low, high = (self.number(column, end) for end in ends)
+            inside &= (low <= self.values[rows, column]) & (self.values[rows, column] <= high)
+        if inside.all() or not inside.any():
+            share = "every" if inside.all() else "no"
+            raise InputError(f"`hold_out` covers {share} row; give [low, high] in factor values")
+        return rows[~inside]
+
+    def weights(self, rows: np.ndarray) -> np.ndarray | None:
+        """How often to draw each row, so that two factors move together (Träuble et al. 2021)."""
+        if self.dataset.correlate is None:
+            return None
+        pair = self.values[rows][:, [self.column(name) for name in self.dataset.correlate]]
+        if len(set(self.dataset.correlate)) < 2 or not np.ptp(pair, axis=0).all():
+            raise InputError("`correlate` needs two different factors that vary")
+        first, second = ((pair - pair.min(0)) / np.ptp(pair, axis=0)).T
+        exponent = ((first - second) / self.dataset.correlation_width) ** 2 / 2
+        return np.exp(exponent.min() - exponent)

@@ -1,0 +1,1 @@
+"""Finding, loading and configuring methods, metrics and data sets."""

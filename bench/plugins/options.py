@@ -1,0 +1,109 @@
+"""Typed options, which a plug-in declares as annotated class attributes."""
+
+import inspect
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar, cast, get_origin
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from disbench.bench.errors import InputError, unknown
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ByData:
+    images: Any
+    vectors: Any
+
+
+def by_data(*, images: T, vectors: T) -> T:
+    """A default or a grid that differs between image and vector data."""
+    return cast(T, ByData(images, vectors))
+
+
+def for_data(value: T, images: bool) -> T:
+    if isinstance(value, ByData):
+        return value.images if images else value.vectors
+    return value
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    annotation: Any
+    default: Any
+    adapter: TypeAdapter
+
+    def validate(self, value: object) -> Any:
+        try:
+            checked = self.adapter.validate_python(value)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise InputError(f"{self.name} cannot be {value!r}: {reason}") from None
+        if isinstance(value, bool) and type(checked) in (int, float):
+            raise InputError(f"{self.name} must be a number, not {value!r}")
+        return checked
+
+    def values(self, given: object) -> list[Any]:
+        """The values to sweep: a list is an axis, unless the option itself takes a list."""
+        try:
+            return [self.validate(given)]
+        except InputError:
+            if not isinstance(given, list) or not given:
+                raise
+        values = [self.validate(value) for value in given]
+        if len(set(map(repr, values))) < len(values):
+            raise InputError(f"{self.name} lists a value twice")
+        return values
+
+
+class Configurable:
+    """Annotated class attributes that have a default are options."""
+
+    citation: ClassVar[str] = ""
+
+    def __init__(self, **options: Any) -> None:
+        self.configure(options, images=False)
+
+    def configure(self, options: dict[str, Any], images: bool) -> None:
+        declared = options_of(type(self))
+        for name in options.keys() - declared.keys():
+            raise InputError(unknown("option", name, declared))
+        for name, option in declared.items():
+            value = options.get(name, for_data(option.default, images))
+            setattr(self, name, option.validate(value))
+
+
+@cache
+def options_of(cls: type) -> dict[str, Option]:
+    annotations: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        if issubclass(base, Configurable):
+            for name, annotation in inspect.get_annotations(base, eval_str=True).items():
+                if get_origin(annotations.get(name)) is not ClassVar:
+                    annotations[name] = annotation
+    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    return {
+        name: Option(name, annotation, getattr(cls, name), TypeAdapter(annotation, config=config))
+        for name, annotation in annotations.items()
+        if get_origin(annotation) is not ClassVar
+        and hasattr(cls, name)
+        and not name.startswith("_")
+    }
+
+
+def values_of(configured: Configurable) -> dict[str, Any]:
+    """Every option's value, as JSON types."""
+    return {
+        name: option.adapter.dump_python(getattr(configured, name), mode="json")
+        for name, option in options_of(type(configured)).items()
+    }
+
+
+def portable(configured: Configurable) -> dict[str, Any]:
+    """The values without paths: a file's content matters, and its place does not."""
+    values = values_of(configured)
+    return {n: v for n, v in values.items() if not isinstance(getattr(configured, n), Path) and v is not None}

@@ -1,0 +1,1 @@
+"""From tables to figures, exports and the HTML page."""

@@ -1,0 +1,47 @@
+"""Showing how far a sweep is, and how long remains."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+LOG_EVERY = 30  # seconds between lines, where there is no terminal to draw in
+
+
+class Tracker:
+    def __init__(self, bar: Progress, runs: int, work: float) -> None:
+        self.bar, self.runs, self.finished = bar, runs, 0
+        self.task = bar.add_task(f"0/{runs} runs", total=work)
+        self.logged = -float(LOG_EVERY)
+        self.lock = threading.Lock()
+
+    def advance(self, work: float = 0, runs: int = 0) -> None:
+        with self.lock:
+            self.finished += runs
+            text = f"{self.finished}/{self.runs} runs"
+            self.bar.update(self.task, advance=work, description=text)
+            task = self.bar.tasks[0]
+            if self.bar.disable and task.percentage and time.monotonic() > self.logged + LOG_EVERY:
+                self.logged = time.monotonic()
+                left = timedelta(seconds=round((task.elapsed or 0) * (100 / task.percentage - 1)))
+                self.bar.console.print(f"{text}, {task.percentage:.0f}%, about {left} remaining")
+
+
+@contextmanager
+def tracking(console: Console, runs: int, work: float) -> Iterator[Tracker]:
+    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn())
+    bar = Progress(
+        *columns,
+        TimeRemainingColumn(),
+        TextColumn("remaining"),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        speed_estimate_period=600,
+    )
+    with bar:
+        yield Tracker(bar, runs, work)

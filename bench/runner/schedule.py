@@ -1,0 +1,99 @@
+"""Grouping runs into stacks, and sharing the cores among them."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import psutil
+import torch
+
+from disbench.bench.store.records import Manifest, Setting, Stack
+
+MOST_MODELS = 32
+# Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
+CACHE_MULTIPLE = 12
+MEMORY_SHARE = 0.25
+# Multiply-adds per example of the convolutional pair, by picture size.
+CONV_WORK = {16: 3e6, 32: 8e6, 64: 17e6}
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedRun:
+    setting: Setting
+    seed: int
+
+
+class Scheduler:
+    def __init__(self, manifest: Manifest) -> None:
+        self.shapes = {info.label: info.shape for info in manifest.datasets}
+        self.stepping = {info.label for info in manifest.methods if info.takes_steps}
+        # Two labels for the same settings share their runs.
+        self.runs = {
+            setting.run_key(seed): PlannedRun(setting, seed)
+            for setting in manifest.settings
+            for seed in setting.seeds
+        }
+
+    def stacks(self, keys: Collection[str], jobs: int) -> list[Stack]:
+        """The stacks that train these runs, longest first."""
+        groups: dict[str, list[str]] = defaultdict(list)
+        names: dict[str, str] = {}
+        for key in keys:
+            setting = self.runs[key].setting
+            if setting.key not in names:
+                # Only float hyperparameters can differ within a stack.
+                fixed = {k: v for k, v in setting.options.items() if not isinstance(v, float)}
+                names[setting.key] = json.dumps([setting.dataset, setting.method, setting.train, fixed])
+            groups[names[setting.key]].append(key)
+        parts = [
+            part
+            for group in groups.values()
+            for part in _split(group, math.ceil(len(group) / self._size(self.runs[group[0]].setting, jobs)))
+        ]
+        parts.sort(key=self.cost, reverse=True)
+        # Halve any stack that would keep one core busy long after the others have finished.
+        fair_share = 1.25 * sum(map(self.cost, parts)) / jobs
+        while parts and len(parts[0]) > 1 and self.cost(parts[0]) > fair_share:
+            parts = sorted(parts[1:] + _split(parts[0], 2), key=self.cost, reverse=True)
+        training = sum(self.runs[part[0]].setting.method in self.stepping for part in parts)
+        threads = max(jobs // max(training, 1), 1)
+        return [self._stack(part, threads) for part in parts]
+
+    def cost(self, keys: list[str]) -> float:
+        """In multiply-adds, roughly. It only orders stacks and weighs progress."""
+        setting = self.runs[keys[0]].setting
+        train, shape = setting.train, self.shapes[setting.dataset]
+        if setting.method not in self.stepping:
+            return 1e7 * len(keys)
+        dense = 2 * train["width"] * (math.prod(shape) + train["width"] * train["depth"])
+        # Convolutions run nearer the processor's peak than small matrix products do.
+        work = CONV_WORK[shape[1]] / 3 if train["network"] == "conv" else dense
+        return work * train["batch_size"] * train["steps"] * train["restarts"] * len(keys)
+
+    def _stack(self, keys: list[str], threads: int) -> Stack:
+        setting = self.runs[keys[0]].setting
+        train, cpu = setting.train, torch.cpu.get_capabilities()
+        # Without hardware support, bfloat16 is emulated and slower.
+        native = cpu.get("avx512_bf16", False) or cpu.get("amx_bf16", False)
+        wanted = train["precision"] == "bf16" or (train["precision"] == "auto" and native)
+        steps = setting.method in self.stepping
+        bf16 = wanted and steps and train["network"] == "conv"
+        return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16)
+
+    def _size(self, setting: Setting, jobs: int) -> int:
+        train = setting.train
+        if train["network"] == "conv":
+            return 1  # stacked convolutions are grouped ones, which a CPU runs slower
+        values = math.prod(self.shapes[setting.dataset])
+        activations = 4 * train["batch_size"] * 4 * (values + train["width"] * train["depth"])
+        weights = 4 * 4 * 2 * train["width"] * (values + train["width"] * train["depth"])
+        cache = torch.cpu.get_capabilities().get("l2_cache_size") or 2**20
+        memory = MEMORY_SHARE * psutil.virtual_memory().total / jobs
+        models = min(CACHE_MULTIPLE * cache / activations, memory / (weights + activations), MOST_MODELS)
+        return max(int(models) // train["restarts"], 1)
+
+
+def _split(keys: list[str], parts: int) -> list[list[str]]:
+    return [keys[len(keys) * n // parts : len(keys) * (n + 1) // parts] for n in range(parts)]

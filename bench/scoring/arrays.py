@@ -1,0 +1,118 @@
+"""Scoring codes that were made elsewhere."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from disbench.bench.errors import InputError, unknown
+from disbench.bench.plugins.loading import load_class
+from disbench.bench.plugins.sources import find
+from disbench.bench.scoring.factors import FACTOR_KINDS, Factor
+from disbench.bench.scoring.metric import Metric, Sample, evaluate, require_scorable
+from disbench.bench.scoring.yardsticks import noise_sample, perfect_sample
+from disbench.bench.tables.frames import as_frame, factors_of, numbers_of, require_same_order
+
+DEFAULT_METRICS = ("mig", "dci", "identifiability", "mcc")
+RELIABLE_ROWS = 500
+Metrics = str | Sequence[str] | Mapping[str, Mapping[str, Any] | None]
+Kinds = str | Sequence[str] | Mapping[Any, str] | None
+
+
+def score(
+    codes: Any,
+    factors: Any = None,
+    metrics: Metrics = DEFAULT_METRICS,
+    kinds: Kinds = None,
+    seed: int = 0,
+    *,
+    peers: Sequence[Any] = (),
+    yardsticks: bool = False,
+    plugins: str | Path | None = None,
+) -> dict[str, float]:
+    """Score (N, K) codes against (N, F) factors: arrays, tensors or data frames.
+
+    `kinds` is one kind for all factors, one per factor, or a mapping from name or position.
+    `peers` are other seeds' codes of the same rows, for `udr` and `agreement`.
+    `yardsticks` adds NAME_ceiling and NAME_chance, the scores of a perfect code and of noise.
+    `plugins` is a folder that holds a metrics/ folder.
+    """
+    chosen = _metrics(metrics, Path(plugins) if plugins else None)
+    sample = _sample(codes, factors, kinds, seed, peers)
+    for name, metric in chosen.items():
+        if metric.needs == "decoder":
+            raise InputError(f"{name} needs a model's decoder, so it is scored only in a sweep")
+        if metric.needs == "seeds" and not len(peers):
+            raise InputError(f"{name} compares seeds: pass the other seeds' codes as `peers`")
+        require_scorable(name, metric, sample)
+    if len(sample.codes) < RELIABLE_ROWS:
+        warnings.warn(
+            f"scores on only {len(sample.codes)} rows are biased; "
+            "compare them with the ceiling and chance level",
+            stacklevel=2,
+        )
+    scores: dict[str, float] = {}
+    for name, metric in chosen.items():
+        scores |= evaluate(name, metric, sample)
+    if yardsticks:
+        for suffix, make in (("ceiling", perfect_sample), ("chance", noise_sample)):
+            yardstick = make(sample.values, sample.factors, sample.codes.shape[1])
+            for name, metric in chosen.items():
+                if metric.needs == "factors":
+                    found = evaluate(name, metric, yardstick)
+                    scores |= {f"{key}_{suffix}": value for key, value in found.items()}
+    return scores
+
+
+def with_kinds(factors: list[Factor], kinds: Kinds) -> list[Factor]:
+    names = [factor.name for factor in factors]
+    if isinstance(kinds, str):
+        kinds = [kinds] * len(factors)
+    if kinds is not None and not isinstance(kinds, Mapping):
+        if len(kinds) != len(factors):
+            raise InputError(f"there are {len(kinds)} kinds for {len(factors)} factors")
+        kinds = dict(enumerate(kinds))
+    changed = list(factors)
+    for key, kind in (kinds or {}).items():
+        is_position = isinstance(key, int) and 0 <= key < len(factors)
+        if not is_position and key not in names:
+            raise InputError(unknown("factor", key, names))
+        if kind not in FACTOR_KINDS:
+            raise InputError(unknown("kind", kind, FACTOR_KINDS))
+        column = key if is_position else names.index(key)
+        changed[column] = replace(factors[column], kind=kind)
+    return changed
+
+
+def _metrics(metrics: Metrics, folder: Path | None) -> dict[str, Metric]:
+    if not isinstance(metrics, Mapping):
+        metrics = dict.fromkeys([metrics] if isinstance(metrics, str) else metrics)
+    plugins = [(find("metrics", name, folder), options) for name, options in metrics.items()]
+    return {p.name: load_class(p, Metric)(**(options or {})) for p, options in plugins}
+
+
+def _sample(codes: Any, factors: Any, kinds: Kinds, seed: int, peers: Sequence[Any]) -> Sample:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"the seed must be from 0 to 2**32 - 1, not {seed}")
+    code_table = as_frame(codes, "codes")
+    factor_table = code_table.iloc[:, :0] if factors is None else as_frame(factors, "factors")
+    (rows, latents), factor_rows = code_table.shape, len(factor_table)
+    if rows != factor_rows or rows < max(latents, factor_table.shape[1]):
+        transposed = latents in factor_table.shape or rows == factor_table.shape[1] or rows < latents
+        raise InputError(
+            f"the codes are {code_table.shape} and the factors {factor_table.shape}: both need "
+            f"one row per example, and more rows than columns.{' Is one transposed?' * transposed}"
+        )
+    require_same_order(code_table, factor_table)
+    described, values = factors_of(factor_table)
+    others = [numbers_of(as_frame(peer, "peers"), "peers") for peer in peers]
+    if any(len(other) != rows for other in others):
+        raise InputError(f"each of the peers must hold codes of the same {rows} rows")
+    return Sample(
+        numbers_of(code_table, "codes"),
+        values,
+        with_kinds(described, kinds),
+        seed,
+        peers=[Sample(other, values, described, seed) for other in others],
+    )

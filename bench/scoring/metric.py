@@ -1,0 +1,156 @@
+"""The base class of metrics, and the sample that they share."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+
+from disbench.bench.errors import InputError
+from disbench.bench.plugins.options import Configurable
+from disbench.bench.scoring.factors import Factor
+from disbench.bench.scoring.information import BINS, binned, entropy, mutual_information
+
+if TYPE_CHECKING:
+    from disbench.bench.scoring.decoder import Decoder
+
+FEWEST_ROWS = 50
+MOST_CLASSES = 256
+FEWEST_ROWS_PER_CLASS = 4
+ACTIVE_SHARE = 0.1
+
+
+class Sample:
+    """Codes with their factors. What several metrics need is computed once."""
+
+    def __init__(
+        self,
+        codes: np.ndarray,
+        values: np.ndarray,
+        factors: Sequence[Factor],
+        seed: int = 0,
+        decoder: "Decoder | None" = None,
+        peers: Sequence["Sample"] = (),
+    ) -> None:
+        for row, latent in np.argwhere(~np.isfinite(codes))[:1]:
+            raise InputError(f"the codes are not finite, first in row {row}, latent {latent}")
+        # A latent that moves only in its last bits is rounding error around a constant.
+        self._precision, resolution = codes.dtype, np.finfo(codes.dtype).eps
+        self.codes = np.array(codes, np.float64, order="F")
+        low, high = self.codes.min(0), self.codes.max(0)
+        self.constant = high - low <= 2 * resolution * np.maximum(abs(low), abs(high))
+        self.codes[:, self.constant] = 0
+        self.values, self.factors = np.asarray(values, np.float64), list(factors)
+        self.seed, self.decoder, self.peers = seed, decoder, peers
+        shuffled = np.random.default_rng(seed).permutation(len(codes))
+        self.train, self.test = np.split(shuffled, [2 * len(codes) // 3])
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """Each latent's standard deviation."""
+        return self.codes.std(0)
+
+    @cached_property
+    def active(self) -> np.ndarray:
+        """The latents that vary at least a tenth as much as the one that varies most."""
+        return ~self.constant & (self.spread >= ACTIVE_SHARE * self.spread.max())
+
+    @cached_property
+    def standardized(self) -> np.ndarray:
+        return (self.codes - self.codes.mean(0)) / np.where(self.constant, 1, self.spread)
+
+    @cached_property
+    def discrete(self) -> np.ndarray:
+        """For each factor, whether its values repeat enough to be classes."""
+        most = min(MOST_CLASSES, max(len(self.values) // FEWEST_ROWS_PER_CLASS, BINS))
+        return np.array(
+            [
+                factor.kind == "categorical"
+                or len(np.unique(column)) <= (BINS if factor.kind == "continuous" else most)
+                for factor, column in zip(self.factors, self.values.T, strict=True)
+            ],
+            bool,
+        )
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """(N, F) class numbers. A factor that is not discrete is binned like a latent."""
+        columns = np.where(self.discrete, self.values, binned(self.values))
+        return np.column_stack([np.unique(c, return_inverse=True)[1] for c in columns.T])
+
+    @cached_property
+    def entropies(self) -> np.ndarray:
+        return np.array([entropy(column) for column in self.classes.T])
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """(K, F) mutual information between binned latents and factor classes."""
+        # Bin edges in the codes' own precision, as the published implementation has them.
+        return mutual_information(binned(self.codes.astype(self._precision)), self.classes)
+
+
+class Metric(Configurable):
+    """Annotated class attributes with defaults are options."""
+
+    needs: ClassVar[Literal["factors", "codes", "decoder", "seeds"]] = "factors"
+    scores: ClassVar[tuple[str, ...]] = ()  # of a metric with several, each after "NAME_"
+    lower_is_better: ClassVar[bool] = False
+    bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    fewest_latents: ClassVar[int] = 1
+    fewest_factors: ClassVar[int] = 1
+
+    def score(self, sample: Sample) -> float | Sequence[float]:
+        """One number, or one for each of `scores`."""
+        raise NotImplementedError
+
+    def check(self, sample: Sample) -> None:
+        """Raise InputError if these factors cannot be scored. A sweep asks before it trains."""
+
+    def score_names(self, name: str) -> list[str]:
+        return [f"{name}_{score}" for score in self.scores] or [name]
+
+
+def require_scorable(name: str, metric: Metric, sample: Sample) -> None:
+    rows, latents = sample.codes.shape
+    try:
+        if rows < FEWEST_ROWS:
+            raise InputError(f"it needs at least {FEWEST_ROWS} rows, and there are {rows}")
+        if latents < metric.fewest_latents:
+            raise InputError(f"it compares latents, so it needs {metric.fewest_latents} or more")
+        if metric.needs == "factors":
+            _require_factors(sample, metric.fewest_factors)
+        metric.check(sample)
+    except InputError as error:
+        raise InputError(f"{name} cannot be scored: {error}") from None
+
+
+def evaluate(name: str, metric: Metric, sample: Sample) -> dict[str, float]:
+    require_scorable(name, metric, sample)
+    names, numbers = metric.score_names(name), np.atleast_1d(metric.score(sample))
+    if numbers.dtype.kind not in "fiu" or numbers.shape != (len(names),):
+        raise TypeError(f"score() must return one number for each of {names}, not {numbers!r}")
+    scores = dict(zip(names, map(float, numbers), strict=True))
+    if not all(map(math.isfinite, scores.values())):
+        raise ArithmeticError(f"{name} is not finite: {scores}")
+    return scores
+
+
+def _require_factors(sample: Sample, fewest: int) -> None:
+    if not sample.factors:
+        raise InputError("it needs factors, and the data has none")
+    if len(sample.factors) < fewest:
+        raise InputError(f"it compares factors, so it needs {fewest} or more")
+    for factor, column in zip(sample.factors, sample.values.T, strict=True):
+        if not np.isfinite(column).all():
+            raise InputError(f"factor {factor.name!r} has missing or infinite values")
+        if np.ptp(column[sample.train]) == 0 or np.ptp(column[sample.test]) == 0:
+            nearly = " or nearly so" if np.ptp(column) else ""
+            raise InputError(f"factor {factor.name!r} is constant{nearly}; leave it out")
+        if factor.kind == "categorical":
+            count = len(np.unique(column))
+            if count > min(4 * MOST_CLASSES, len(column) // 2):
+                raise InputError(
+                    f"factor {factor.name!r} has {count} categories in {len(column)} rows, "
+                    "too many to learn; is it an identifier?"
+                )

@@ -1,0 +1,155 @@
+"""Growing many depth-3 least-squares trees on the same rows at once.
+
+One sparse product gives every tree's histograms. Thresholds are then searched row by row around
+the best bin edge and around the node's own borders. Exact trees cut single rows off there, and
+histograms alone would credit those gains to the wrong latents.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+DEPTH = 3
+LEAVES = 2**DEPTH
+BINS = 128
+# Bin edges this many rows from each end, where exact trees also cut off single rows.
+TAILS = np.array([0, 1, 3, 7, 15, 31])
+
+
+class Cut(NamedTuple):
+    """For each tree: a latent, and the last position in its sorted order that goes left."""
+
+    latent: np.ndarray
+    position: np.ndarray
+
+
+class Node(NamedTuple):
+    inside: np.ndarray  # (trees, train and test rows)
+    sums: np.ndarray  # (bins, latents, trees) of the residuals, cumulative over bins
+    counts: np.ndarray  # likewise, of the rows
+    borders: list[Cut]
+
+
+class TreeGrower:
+    def __init__(self, train: np.ndarray, test: np.ndarray) -> None:
+        rows, latents = train.shape
+        self.rows = rows
+        self.count_type = np.uint16 if rows < 2**16 else np.uint32
+        self.order = np.argsort(train.T, axis=1, kind="stable").astype(np.int32)
+        self.ranks = np.empty((latents, rows + len(test)), self.count_type)
+        self.can_cut = np.zeros((latents, rows), bool)  # after each sorted position
+        self.bin_ends = np.full((latents, BINS), rows - 1)
+        self.bin_at = np.empty((latents, rows), np.uint8)
+        cells = np.empty((rows, latents), np.int32)
+        for latent, order in enumerate(self.order):
+            ordered = train[order, latent]
+            cuts = np.flatnonzero(np.diff(ordered))
+            self.can_cut[latent, cuts] = True
+            halfway = ordered[cuts] / 2 + ordered[cuts + 1] / 2
+            self.ranks[latent, order] = np.searchsorted(cuts, np.arange(rows))
+            self.ranks[latent, rows:] = np.searchsorted(halfway, test[:, latent])
+            if len(cuts) >= BINS:
+                even = np.linspace(0, rows, BINS + 1 - 2 * len(TAILS))[1:-1]
+                wanted = np.concatenate([TAILS, even, rows - 2 - TAILS])
+                cuts = np.unique(cuts[np.searchsorted(cuts[:-1], wanted)])
+            self.bin_ends[latent, : len(cuts)] = cuts
+            self.bin_at[latent] = np.searchsorted(cuts, np.arange(rows))
+            cells[order, latent] = self.bin_at[latent].astype(np.int32) * latents + latent
+        self.bin_rows = rows // (BINS - 2 * len(TAILS)) + 1
+        starts = np.arange(0, cells.size + 1, latents)
+        self.membership = {
+            np.dtype(kind): sparse.csc_array(
+                (np.ones(cells.size, kind), cells.ravel(), starts), shape=(BINS * latents, rows)
+            )
+            for kind in (np.float32, self.count_type)
+        }
+        self.root_counts = self._histograms(np.ones((rows, 1, 1), self.count_type))[0]
+
+    def grow(self, residual: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """The leaf of every row in each of the (trees, rows) residuals' trees.
+
+        Each split's fall in squared error is added to the (trees, latents) `gains`.
+        """
+        trees = len(residual)
+        by_row = np.ascontiguousarray(residual.T)[:, None]
+        leaves = np.zeros((trees, self.ranks.shape[1]), np.uint8)
+        counts = self.root_counts.repeat(trees, axis=2)
+        nodes = [Node(leaves == 0, self._histograms(by_row)[0], counts, [])]
+        for level in range(DEPTH):
+            leaves += leaves
+            cuts, rights = [], []
+            for node in nodes:
+                cut, gain = self._best_cut(node, residual)
+                gains[np.arange(trees), cut.latent] += gain
+                last_left = self.ranks[cut.latent, self.order[cut]]
+                cuts.append(cut)
+                rights.append((self.ranks[cut.latent] > last_left[:, None]) & node.inside)
+                leaves += rights[-1].view(np.uint8)
+            if level < DEPTH - 1:
+                nodes = self._children(nodes, cuts, rights, by_row)
+        return leaves
+
+    def _children(
+        self, nodes: list[Node], cuts: list[Cut], rights: list[np.ndarray], by_row: np.ndarray
+    ) -> list[Node]:
+        masks = np.ascontiguousarray(np.stack([r[:, : self.rows].T for r in rights], axis=1))
+        all_sums = self._histograms(by_row * masks)
+        all_counts = self._histograms(masks.astype(self.count_type))
+        children = []
+        for n, cut, right, sums, counts in zip(nodes, cuts, rights, all_sums, all_counts, strict=True):
+            borders = [*n.borders, cut]
+            children.append(Node(n.inside ^ right, n.sums - sums, n.counts - counts, borders))
+            children.append(Node(right, sums, counts, borders))
+        return children
+
+    def _histograms(self, weights: np.ndarray) -> np.ndarray:
+        """From (rows, nodes, trees) to (nodes, bins, latents, trees)."""
+        flat = self.membership[weights.dtype] @ weights.reshape(self.rows, -1)
+        totals = flat.reshape(BINS, -1, *weights.shape[1:])
+        # Adding whole slices is vectorised, and cumsum along a leading axis is not.
+        for previous, current in pairwise(totals):
+            current += previous
+        return np.ascontiguousarray(totals.transpose(2, 0, 1, 3))
+
+    def _best_cut(self, node: Node, residual: np.ndarray) -> tuple[Cut, np.ndarray]:
+        trees = np.arange(len(residual))
+        total, size = node.sums[-1, 0], np.maximum(node.counts[-1, 0], 1).astype(np.float32)
+        coarse = _gain(node.sums, node.counts.astype(np.float32), total, size)
+        best_latent = coarse.max(0).argmax(0)
+        best_edge = self.bin_ends[best_latent, coarse[:, best_latent, trees].argmax(0)]
+
+        anchors = [Cut(best_latent, best_edge), *node.borders]
+        latent, anchor = (np.stack(part, axis=1)[..., None] for part in zip(*anchors, strict=True))
+        tree = trees[:, None, None]
+        # A window starts where a bin does, so that the histogram holds all that lies before it.
+        before = self.bin_at[latent, np.maximum(anchor + 1 - self.bin_rows, 0)].astype(int) - 1
+        start = np.where(before >= 0, self.bin_ends[latent, before] + 1, 0)
+        # Tied values can make a bin longer than a window, so the edge itself competes below.
+        position = np.minimum(start + np.arange(3 * self.bin_rows), self.rows - 1)
+        row = self.order.take(latent * self.rows + position)
+        inside = node.inside.take(tree * node.inside.shape[1] + row)
+        sums = (residual.take(tree * self.rows + row) * inside).cumsum(2)
+        sums += (before >= 0) * node.sums[before, latent, tree]
+        counts = inside.cumsum(2, np.float32) + (before >= 0) * node.counts[before, latent, tree]
+        fine = _gain(sums, counts, total[:, None, None], size[:, None, None])
+        fine *= self.can_cut.take(latent * self.rows + position)
+
+        window, offset = np.divmod(fine.reshape(len(trees), -1).argmax(1), fine.shape[2])
+        gain, edge_gain = fine[trees, window, offset], coarse[:, best_latent, trees].max(0)
+        refined = gain >= edge_gain
+        chosen = np.where(refined, position[trees, window, offset], best_edge)
+        gain = np.maximum(gain, edge_gain) * size
+        chosen[gain <= 0] = self.rows - 1
+        return Cut(np.where(refined, latent[trees, window, 0], best_latent), chosen), gain
+
+
+def _gain(sums: np.ndarray, counts: np.ndarray, total: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The fall in squared error over `size`, from the sums and counts that go left."""
+    balance = counts * (size - counts)
+    np.copyto(balance, np.inf, where=balance <= 0)  # a split with an empty side gains nothing
+    gain = sums - counts * (total / size)
+    gain *= gain
+    gain /= balance
+    return gain

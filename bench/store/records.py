@@ -1,0 +1,155 @@
+"""The JSON documents of a store. docs/store.md describes them; a change needs a new FORMAT."""
+
+import json
+import platform
+from functools import cache
+from importlib.metadata import version
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from pydantic.dataclasses import dataclass
+
+import disbench
+from disbench.bench.files import digest
+
+FORMAT = 1
+LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pandas", "joblib")
+Scores = dict[str, float]
+
+
+class Document(BaseModel):
+    format: int = FORMAT
+
+
+class DatasetInfo(BaseModel):
+    label: str
+    plugin: str
+    options: dict[str, Any]
+    identity: str
+    shape: tuple[int, ...]
+    factors: list[str]
+    training_rows: int
+    scored_rows: int
+    train: dict[str, list[Any]]  # the protocol that its methods share
+    score_keys: dict[str, str]  # by metric
+
+    @property
+    def yardstick_key(self) -> str:
+        return digest(self.identity, self.factors, self.train["latents"][0])
+
+
+class MethodInfo(BaseModel):
+    label: str
+    plugin: str
+    code: str
+    citation: str
+    control: bool
+    takes_steps: bool
+
+
+class MetricInfo(BaseModel):
+    name: str
+    options: dict[str, Any]
+    code: str
+    scores: list[str]
+    needs: str
+    lower_is_better: bool
+    low: float | None
+    high: float | None
+
+
+@dataclass(slots=True)
+class Setting:
+    key: str
+    dataset: str
+    method: str
+    options: dict[str, Any]
+    train: dict[str, Any]
+    shown: list[str]  # the `train` keys that belong in `params`
+    seeds: list[int]
+
+    @property
+    def params(self) -> str:
+        return json.dumps(self.options | {key: self.train[key] for key in self.shown})
+
+    def run_key(self, seed: int) -> str:
+        return f"{self.key}-{seed}"
+
+
+class Manifest(Document):
+    """A resolved sweep."""
+
+    name: str
+    rank_by: str
+    select: str
+    versions: dict[str, str]
+    datasets: list[DatasetInfo]
+    methods: list[MethodInfo]
+    metrics: list[MetricInfo]
+    settings: list[Setting]
+
+    @property
+    def scores(self) -> dict[str, MetricInfo]:
+        return {score: metric for metric in self.metrics for score in metric.scores}
+
+    def dataset(self, label: str) -> DatasetInfo:
+        return next(info for info in self.datasets if info.label == label)
+
+    def method(self, label: str) -> MethodInfo:
+        return next(info for info in self.methods if info.label == label)
+
+
+class Run(Document):
+    method: str
+    options: dict[str, Any]
+    train: dict[str, Any]
+    shape: tuple[int, ...]
+    seed: int
+    status: Literal["ok", "failed"]
+    error: str = ""
+    seconds: float = 0.0
+    parameters: int = 0
+    precision: Literal["fp32", "bf16"] = "fp32"
+    stack: int = 1
+    threads: int = 1
+    versions: dict[str, str] = {}
+    reconstruction: float | None = None
+    arrays_sha256: str = ""
+    arrays_stat: tuple[int, int] = (0, 0)  # size and mtime in ns, when the checksum last held
+    scores: dict[str, Scores] = {}  # by score key
+    score_errors: dict[str, str] = {}
+    peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
+
+
+class Yardsticks(Document):
+    ceiling: dict[str, Scores] = {}  # by score key
+    chance: dict[str, Scores] = {}
+
+
+class Stack(BaseModel):
+    """Runs that train together. Resuming with the same ones gives the same bits."""
+
+    runs: list[str]
+    threads: int
+    bf16: bool
+
+    @property
+    def key(self) -> str:
+        return digest(self.runs, self.threads, self.bf16)
+
+
+class Schedule(Document):
+    stacks: list[Stack] = []
+
+
+class Written(Document):
+    """The output files that are disbench's to replace, and what they were made from."""
+
+    files: list[str] = []
+    made_from: str = ""
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    own = {"disbench": disbench.__version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in LIBRARIES}

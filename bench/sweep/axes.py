@@ -1,0 +1,56 @@
+"""From the values given for a plug-in to the axes of a grid."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from disbench.bench.errors import InputError, unknown
+from disbench.bench.plugins.options import options_of
+from disbench.bench.sweep.entries import Entry, at, mapping
+from disbench.bench.sweep.reading import Place
+from disbench.bench.train.settings import TrainSettings
+
+Axes = dict[str, list[Any]]
+
+
+def axes_of(cls: type, given: dict[str, Any], place: Place, folder: Path) -> Axes:
+    """Each key's checked values, as JSON types. Paths are taken from the sweep's folder."""
+    options, axes = options_of(cls), {}
+    for name, value in given.items():
+        with at(*place, name):
+            if name not in options:
+                raise InputError(unknown("key", name, options))
+            values = [
+                (folder / v.expanduser()).resolve() if isinstance(v, Path) else v
+                for v in options[name].values(value)
+            ]
+            axes[name] = [options[name].adapter.dump_python(v, mode="json") for v in values]
+    return axes
+
+
+def split_entry(cls: type, entry: Entry, folder: Path, *reserved: str) -> tuple[Axes, Axes]:
+    """An entry's own axes, and those of `train` keys, which may stand under `train` or bare."""
+    own, train = options_of(cls), options_of(TrainSettings)
+    given = {key: value for key, value in entry.options.items() if key not in reserved}
+    nested = mapping(given.pop("train", None), *entry.place, "train")
+    for name in given:
+        if name not in own and name not in train:
+            valid = [*own, *train, *reserved, "train"]
+            raise InputError(unknown("key", name, valid), (*entry.place, name))
+        if name not in own and name in nested:
+            raise InputError("it is also set under `train`", (*entry.place, name))
+    bare = {name: given.pop(name) for name in list(given) if name not in own}
+    return axes_of(cls, given, entry.place, folder), (
+        axes_of(TrainSettings, bare, entry.place, folder)
+        | axes_of(TrainSettings, nested, (*entry.place, "train"), folder)
+    )
+
+
+def count(axes: Axes) -> int:
+    return math.prod(map(len, axes.values()))
+
+
+def combinations(axes: Axes) -> Iterator[dict[str, Any]]:
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))

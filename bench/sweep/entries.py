@@ -1,0 +1,126 @@
+"""The sweep's own keys, and its lists of data sets, methods and metrics. No plug-in is run here."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveFloat
+
+from disbench.bench.errors import InputError, unknown
+from disbench.bench.plugins.options import Configurable, options_of
+from disbench.bench.plugins.sources import KINDS, Kind, Plugin, find
+from disbench.bench.sweep.reading import Place, SweepFile
+
+MOST_RUNS = 1_000_000
+MOST_SEEDS = 100_000
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+# Names become file names on every system.
+UNSAFE_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^[. ]|[. ]$|^$|^store$', re.IGNORECASE)
+
+
+class _Keys(Configurable):
+    name: Annotated[str, Field(max_length=60)] = "sweep"
+    seeds: list[Seed] = []
+    rank_by: str | None = None
+    select: str = "other_seeds"
+    tune: bool = False
+    time_limit: PositiveFloat | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    plugin: Plugin
+    options: dict[str, Any]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    seeds: list[int]
+    rank_by: str | None
+    select: str
+    tune: bool
+    time_limit: float | None
+    train: dict[str, Any]
+    entries: dict[Kind, list[Entry]]
+    folder: Path
+
+
+@contextmanager
+def at(*place: object) -> Iterator[None]:
+    """Give an error that has no place yet this one."""
+    try:
+        yield
+    except InputError as error:
+        error.at = error.at or place
+        raise
+
+
+def mapping(value: Any, *place: object) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise InputError(f"expected `key: value` pairs, not {value!r}", place)
+    return dict(value or {})
+
+
+def parse(file: SweepFile) -> Sweep:
+    content = mapping(file.content)
+    options = options_of(_Keys)
+    for key in content:
+        if key not in (valid := [*options, *KINDS, "train"]):
+            raise InputError(unknown("key", key, valid), (key,))
+    given = {key: value for key, value in content.items() if value is not None}
+    given.setdefault("name", file.path.stem if file.path else "sweep")
+    with at("seeds"):
+        given["seeds"] = _seeds(given.get("seeds", 5))
+    keys = {}
+    for key, option in options.items():
+        with at(key):
+            keys[key] = option.validate(given.get(key, option.default))
+    if UNSAFE_NAME.search(keys["name"]):
+        problem = 'cannot be "store", start or end with a dot, or hold any of / \\ : * ? " < > |'
+        raise InputError(f"the name {keys['name']!r} becomes a file name, so it {problem}", ("name",))
+    if len(set(keys["seeds"])) < len(keys["seeds"]):
+        raise InputError("a seed is listed twice", ("seeds",))
+    entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in KINDS}
+    train = mapping(given.get("train"), "train")
+    return Sweep(**keys, train=train, entries=entries, folder=file.folder)
+
+
+def _seeds(given: Any) -> list[Any]:
+    count = len(given) if isinstance(given, list | tuple | range) else given
+    if isinstance(count, bool) or not isinstance(count, int | float) or count % 1 or count < 1:
+        raise InputError(f"expected a count of at least 1 or a list of seeds, not {given!r}")
+    if count > MOST_SEEDS:
+        raise InputError(f"{count:,.0f} seeds is past the limit of {MOST_SEEDS:,}")
+    return list(given if isinstance(given, list | tuple | range) else range(int(count)))
+
+
+def _entries(kind: Kind, given: Any, folder: Path) -> list[Entry]:
+    if not given:
+        raise InputError(f"the sweep lists no {kind}; add a `{kind}:` key", (kind,))
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",")]
+    listed: list[tuple[Any, Any, Place]] = []
+    if isinstance(given, list | tuple):
+        for number, item in enumerate(given):
+            pairs = item if isinstance(item, dict) else {str(item): None}
+            listed += [(name, value, (kind, number, name)) for name, value in pairs.items()]
+    else:
+        listed = [(name, value, (kind, name)) for name, value in mapping(given, kind).items()]
+    entries: dict[str, Entry] = {}
+    for name, value, place in listed:
+        options = mapping(value, *place)
+        # `use` lets a data set or method appear more than once, under labels of the user's own.
+        used = options.pop("use", None) if kind != "metrics" else None
+        with at(*place):
+            plugin = find(kind, str(used or name), folder)
+        label = str(name) if used else plugin.name
+        if label in entries:
+            raise InputError(f"{label!r} is listed twice; rename one and add `use: {plugin.name}`", place)
+        entries[label] = Entry(label, plugin, options, place)
+    return list(entries.values())

@@ -1,0 +1,1 @@
+"""Users' tables and arrays, as people really save them."""

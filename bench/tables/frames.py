@@ -1,0 +1,77 @@
+"""From arrays and data frames to numbers and factors."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disbench.bench.errors import InputError
+from disbench.bench.scoring.factors import Factor
+
+
+def as_frame(data: Any, what: str) -> pd.DataFrame:
+    if hasattr(data, "detach"):  # a tensor; NumPy has no bfloat16
+        data = data.detach().cpu()
+        data = (data.float() if data.is_floating_point() and data.itemsize < 4 else data).numpy()
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        try:
+            data = np.asarray(data)
+        except ValueError:
+            raise InputError(f"the {what} have rows of different lengths") from None
+        if data.ndim not in (1, 2) or data.dtype.kind == "c":
+            raise InputError(f"the {what} must be a real (rows, columns) table, not {data.shape}")
+    frame = pd.DataFrame(data, copy=False).infer_objects()
+    if frame.empty:
+        raise InputError(f"the {what} are empty")
+    saved_index = [name for name in frame.columns[:1] if name == "Unnamed: 0"]
+    return frame.set_index(saved_index) if saved_index else frame
+
+
+def require_same_order(codes: pd.DataFrame, factors: pd.DataFrame) -> None:
+    """Rows pair by position, which is wrong if both carry the same labels in different orders."""
+    first, second = codes.index, factors.index
+    labelled = not (isinstance(first, pd.RangeIndex) or isinstance(second, pd.RangeIndex))
+    if labelled and not first.equals(second) and set(first) == set(second):
+        raise InputError("the codes and the factors list the same rows in different orders")
+
+
+def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
+    """The table as finite floats. Rows count from 1 in messages."""
+    for name, column in frame.items():
+        if not pd.api.types.is_numeric_dtype(column):
+            bad = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
+            found = f"{bad.iloc[0]!r}" if len(bad) else "text"
+            raise InputError(f"column {name!r} of the {what} holds {found}, which is not a number")
+    single = all(dtype in (np.float32, np.float16) for dtype in frame.dtypes)
+    numbers = frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
+    for row, index in np.argwhere(~np.isfinite(numbers))[:1]:
+        raise InputError(
+            f"the {what} are missing or not finite in row {row + 1}, "
+            f"column {frame.columns[index]!r}"
+        )
+    return numbers
+
+
+def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
+    """Integers are ordered, floats continuous and text categorical."""
+    factors, values = [], np.empty(frame.shape)
+    for index, (label, column) in enumerate(frame.items()):
+        name = str(label)
+        for row in np.flatnonzero(column.isna())[:1]:
+            raise InputError(f"factor {name!r} is missing or not finite in row {row + 1}")
+        if pd.api.types.is_numeric_dtype(column):
+            values[:, index] = numbers_of(column.to_frame(), "factors")[:, 0]
+            is_float = pd.api.types.is_float_dtype(column)
+            factors.append(Factor(name, "continuous" if is_float else "ordered"))
+        elif isinstance(column.dtype, pd.CategoricalDtype) and column.cat.ordered:
+            values[:, index] = column.cat.codes
+            factors.append(Factor(name, "ordered"))
+        else:
+            text = column.astype(str).str.strip()
+            is_number = pd.to_numeric(text, errors="coerce").notna()
+            if 0.5 < is_number.mean() < 1 and text.nunique() > 20:
+                stray = text[~is_number].iloc[0]
+                raise InputError(f"factor {name!r} holds numbers, and also {stray!r}")
+            values[:, index], labels = pd.factorize(text, sort=True)
+            factors.append(Factor.named(name, *labels))
+    return factors, values

@@ -1,0 +1,1 @@
+"""One trainer and one set of networks for every method."""

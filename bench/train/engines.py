@@ -1,0 +1,168 @@
+"""Two ways to take a training step: ordinary PyTorch for one model, or one graph for a stack."""
+
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disbench.bench.plugins.options import options_of
+from disbench.bench.train.graph import trace
+from disbench.bench.train.method import Method
+from disbench.bench.train.noise import GLOBAL_RNG, Draw, Noise, derived_seed
+from disbench.bench.train.optimizers import stacked_optimizer
+from disbench.bench.train.step import Step
+
+
+class Engine:
+    """Trains `models`. `tensors` holds all that changes in them, apart from optimiser state."""
+
+    models: list[Method]
+    optimizers: list[torch.optim.Optimizer]
+    tensors: dict[str, Tensor]
+    terms: list[str]
+    noise: Noise
+
+    def gradients(self, x: Tensor, index: int) -> Tensor:
+        """Fill every `.grad` from a batch per model, and return the (models, terms) losses."""
+        raise NotImplementedError
+
+
+class Plain(Engine):
+    """Runs any method exactly as written."""
+
+    def __init__(self, model: Method, lr: float) -> None:
+        self.models = [model]
+        self.optimizers = model.optimizers(lr)
+        self.noise = Noise([model.setup.seed])
+        self.terms = []
+        self.draws: list[Draw] = []
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:  # type: ignore[override]
+        return self.models[0].state_dict()
+
+    def gradients(self, x: Tensor, index: int) -> Tensor:
+        model = self.models[0]
+        seed_global_generators(derived_seed(model.setup.seed, GLOBAL_RNG, index))
+        step = Step(
+            torch.tensor(float(index)),
+            model.setup.steps,
+            lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
+        )
+        terms = model(x[0], step)
+        self.terms += [name for name in terms if name not in self.terms]
+        self.draws = step.draws
+        losses = torch.stack([terms.get(name, x.new_zeros(())) for name in self.terms])
+        model.zero_grad()
+        losses.sum().backward()
+        return losses.detach()[None]
+
+
+class Stacked(Engine):
+    """Runs the loss and its gradient for all models as one recorded graph.
+
+    Each model's weights become views of the stack's, so the models are always current.
+    """
+
+    def __init__(self, models: list[Method], lr: float, x: Tensor, probe: Plain) -> None:
+        self.models = models
+        self.noise = Noise([model.setup.seed for model in models])
+        self.terms, self.draws = probe.terms, probe.draws
+        names = {id(weight): name for name, weight in models[0].named_parameters()}
+        # As in ordinary PyTorch, a weight that the loss does not reach is left alone.
+        reached = {name for name, w in probe.models[0].named_parameters() if w.grad is not None}
+        self.groups: list[tuple[Tensor, list[str]]] = []
+        self.tensors = {}
+        self.optimizers = []
+        for optimizer in models[0].optimizers(lr):
+            flat_groups = []
+            for group in optimizer.param_groups:
+                if trained := [names[id(w)] for w in group["params"] if names[id(w)] in reached]:
+                    flat_groups.append(group | {"params": [self._flatten(trained)]})
+            if flat_groups:
+                self.optimizers.append(stacked_optimizer(optimizer, flat_groups))
+        self.trained = list(self.tensors)
+        states = [_named_tensors(model) for model in models]
+        for name in states[0]:
+            if name not in self.tensors:
+                self.tensors[name] = torch.stack([state[name].detach() for state in states])
+            for state, view in zip(states, self.tensors[name], strict=True):
+                state[name].data = view
+        self.varying = _varying_options(models)
+        self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(x, 0))
+
+    def gradients(self, x: Tensor, index: int) -> Tensor:
+        losses, *gradients = self.graph(*self._inputs(x, index))
+        for (flat, _), gradient in zip(self.groups, gradients, strict=True):
+            flat.grad = gradient
+        return losses
+
+    def _flatten(self, names: list[str]) -> Tensor:
+        """Put a parameter group in one tensor, so that its optimiser makes one pass."""
+        if self.tensors.keys() & set(names):
+            raise ValueError("two optimisers share a weight")
+        stacks = [torch.stack([m.get_parameter(n).detach() for m in self.models]) for n in names]
+        flat = torch.cat([stack.flatten() for stack in stacks])
+        pieces = flat.split([stack.numel() for stack in stacks])
+        for name, stack, piece in zip(names, stacks, pieces, strict=True):
+            self.tensors[name] = piece.view_as(stack)
+        self.groups.append((flat, names))
+        return flat
+
+    def _inputs(self, x: Tensor, index: int) -> list[Tensor]:
+        noise = [self.noise.draw(index, stream, draw) for stream, draw in enumerate(self.draws)]
+        return [x, torch.tensor(float(index)), *noise]
+
+    def _losses_and_gradients(
+        self, tensors: dict[str, Tensor], inputs: Sequence[Tensor]
+    ) -> list[Tensor]:
+        x, index, *noise = inputs
+        model = self.models[0]
+
+        def losses(tensors: Any, options: Any, x: Tensor, noise: list[Tensor]) -> Tensor:
+            step = Step(index, model.setup.steps, lambda stream, _: noise[stream])
+            own = {name: getattr(model, name) for name in options}
+            vars(model).update(options)
+            try:
+                terms = torch.func.functional_call(model, tensors, (x, step))
+            finally:
+                vars(model).update(own)
+            return torch.stack([terms[name] for name in self.terms])
+
+        leaves = {name: tensors[name].detach().requires_grad_() for name in self.trained}
+        mapped = torch.vmap(losses) if len(self.models) > 1 else _map_over_one(losses)
+        stacked = mapped(tensors | leaves, self.varying, x, noise)
+        gradients = dict(
+            zip(leaves, torch.autograd.grad(stacked.sum(), list(leaves.values())), strict=True)
+        )
+        flat = [torch.cat([gradients[n].flatten() for n in names]) for _, names in self.groups]
+        return [stacked.detach(), *flat]
+
+
+def seed_global_generators(seed: int) -> None:
+    """For plug-ins that draw their own random numbers, as dropout does."""
+    torch.default_generator.manual_seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    random.seed(seed)
+
+
+def _map_over_one(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """vmap for a stack of one, which keeps the faster unbatched kernels."""
+
+    def mapped(tensors: Any, options: Any, x: Tensor, noise: list[Tensor]) -> Tensor:
+        alone = {name: tensor.squeeze(0) for name, tensor in tensors.items()}
+        return function(alone, options, x[0], [draw[0] for draw in noise])[None]
+
+    return mapped
+
+
+def _named_tensors(model: nn.Module) -> dict[str, Tensor]:
+    return dict(model.named_parameters()) | dict(model.named_buffers())
+
+
+def _varying_options(models: list[Method]) -> dict[str, Tensor]:
+    values = {name: [getattr(m, name) for m in models] for name in options_of(type(models[0]))}
+    return {name: torch.tensor(row) for name, row in values.items() if row.count(row[0]) < len(row)}

@@ -1,0 +1,126 @@
+"""The base class of methods."""
+
+import math
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from disbench.bench.plugins.options import Configurable
+from disbench.bench.train.setup import Setup
+from disbench.bench.train.step import EXACT_JACOBIAN_ENTRIES, Step
+
+Terms = dict[str, Tensor]
+
+
+class Method(Configurable, nn.Module):
+    """An autoencoder on the shared networks. Override only what differs.
+
+    Annotated class attributes with defaults are hyperparameters. Write the code for one model;
+    in a stack, a `float` hyperparameter may arrive as a 0-d tensor.
+    """
+
+    grid: ClassVar[dict[str, list[Any]]] = {}  # what `tune: true` searches
+    control: ClassVar[bool] = False  # a yardstick, not a contender
+    restarts: ClassVar[int] = 1  # the default of the `train` key
+
+    encoder: nn.Module
+    decoder: nn.Module
+
+    def __init__(self, setup: Setup, **options: Any) -> None:
+        nn.Module.__init__(self)
+        self.setup = setup
+        self.configure(options, setup.images)
+        self.build()
+
+    def build(self) -> None:
+        """Create the networks."""
+        self.encoder = self.setup.encoder()
+        self.decoder = self.setup.decoder()
+
+    def loss(self, x: Tensor, step: Step) -> Terms:
+        """Named terms, each a scalar or one value per example. The sum of their means is minimised.
+
+        A method that does not define this takes no gradient steps.
+        """
+        raise NotImplementedError
+
+    def fit(self, x: Tensor) -> None:
+        """Called once after the gradient steps, with a sample of training rows.
+
+        Whatever it learns must be kept in buffers.
+        """
+
+    def optimizers(self, lr: float) -> list[torch.optim.Optimizer]:
+        return [torch.optim.Adam(self.parameters(), lr, fused=True)]
+
+    def lr_factor(self, progress: float, schedule: str) -> float:
+        """What every learning rate is multiplied by."""
+        return (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1.0
+
+    def encode(self, x: Tensor) -> Tensor:
+        """The (B, K) codes that are scored."""
+        return self.encoder(x)
+
+    def decode(self, z: Tensor) -> Tensor:
+        """The expected example for each code."""
+        return self.mean(self.decoder(z))
+
+    def prior(self, count: int) -> Tensor:
+        """Random codes to generate from."""
+        return torch.randn(count, self.setup.latents)
+
+    def mean(self, output: Tensor) -> Tensor:
+        """From the decoder's output to data space."""
+        return output.sigmoid() if self.setup.bernoulli else output
+
+    def reconstruction(self, output: Tensor, x: Tensor) -> Tensor:
+        """Cross-entropy on logits or squared error, summed over each example's values."""
+        if self.setup.bernoulli:
+            errors = nn.functional.softplus(output) - x * output
+        else:
+            errors = (output - x).square()
+        return errors.sum(tuple(range(1, x.ndim)))
+
+    def jacobian_columns(self, sampled: int) -> int:
+        """How many Jacobian columns to take: all where that is cheap, otherwise `sampled`."""
+        setup = self.setup
+        cheap = setup.network == "mlp" and setup.latents * setup.size <= EXACT_JACOBIAN_ENTRIES
+        return setup.latents if cheap else sampled
+
+    def forward(self, x: Tensor, step: Step) -> Terms:
+        terms = self.loss(x, step)
+        if not isinstance(terms, dict) or not terms:
+            raise TypeError("loss() must return a dict of named terms, such as {'kl': kl}")
+        for name, term in terms.items():
+            # Averaging over pixels by accident would silently rescale every other weight.
+            if not isinstance(term, Tensor) or term.shape not in ((), (len(x),)):
+                found = tuple(term.shape) if isinstance(term, Tensor) else type(term).__name__
+                raise TypeError(
+                    f"loss term {name!r} must be a tensor holding a scalar or one value "
+                    f"per example, not {found}"
+                )
+        return {name: term.mean() for name, term in terms.items()}
+
+
+def takes_steps(method: type[Method]) -> bool:
+    return method.loss is not Method.loss
+
+
+def has_decoder(method: Method) -> bool:
+    return hasattr(method, "decoder") or type(method).decode is not Method.decode
+
+
+def frozen(module: nn.Module, *inputs: Tensor) -> Tensor:
+    """Call `module` so that gradients reach the inputs but not its weights."""
+    weights = {name: weight.detach() for name, weight in module.named_parameters()}
+    return torch.func.functional_call(module, weights, inputs)
+
+
+def load_weights(method: Method, weights: dict[str, Tensor]) -> None:
+    """Restore a state, including buffers that `fit` created or resized."""
+    parameters = dict(method.named_parameters(remove_duplicate=False))
+    for name in weights.keys() - parameters.keys():
+        owner, _, attribute = name.rpartition(".")
+        method.get_submodule(owner).register_buffer(attribute, weights[name].clone())
+    method.load_state_dict(weights)

@@ -1,0 +1,50 @@
+"""Random numbers that depend on the seed and the step alone.
+
+There is no generator state to save or share: a model draws the same numbers whatever its
+stack-mates are, and wherever training was interrupted.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Numbers are made for many steps at once, since seeding a generator costs more than a small draw.
+BLOCK_NUMBERS = 2**15
+MOST_BLOCK_STEPS = 256
+# Streams that the harness uses. A method's draws are numbered from 0 in the order it makes them.
+ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT = -1, -2, -3, -4
+
+
+class Draw(NamedTuple):
+    kind: Literal["normal", "uniform", "uniform64"]
+    shape: tuple[int, ...]
+
+
+def derived_seed(seed: int, stream: int, block: int = 0) -> int:
+    return int(np.random.SeedSequence([seed, stream % 2**16, block]).generate_state(1)[0])
+
+
+class Noise:
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self.seeds = seeds
+        self._blocks: dict[int, tuple[Draw, int, Tensor]] = {}
+
+    def draw(self, step: int, stream: int, draw: Draw) -> Tensor:
+        """One draw per seed, stacked."""
+        steps = min(max(BLOCK_NUMBERS // max(math.prod(draw.shape), 1), 1), MOST_BLOCK_STEPS)
+        block, offset = divmod(step, steps)
+        held = self._blocks.get(stream)
+        if held is None or held[:2] != (draw, block):
+            sample = torch.randn if draw.kind == "normal" else torch.rand
+            dtype = torch.float64 if draw.kind == "uniform64" else torch.float32
+            generators = [
+                torch.Generator().manual_seed(derived_seed(seed, stream, block))
+                for seed in self.seeds
+            ]
+            numbers = [sample((steps, *draw.shape), generator=g, dtype=dtype) for g in generators]
+            held = self._blocks[stream] = (draw, block, torch.stack(numbers, dim=1))
+        return held[2][offset]

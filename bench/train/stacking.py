@@ -1,0 +1,88 @@
+"""Deciding, by trial, how far a method's models can be stacked."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from disbench.bench.plugins.options import options_of
+from disbench.bench.train.engines import Plain, Stacked, seed_global_generators
+from disbench.bench.train.method import Method
+from disbench.bench.train.noise import GLOBAL_RNG, Noise, derived_seed
+from disbench.bench.train.optimizers import optimizer_settings
+
+Builder = Callable[[], Method]
+Batches = Callable[[Noise, int], Tensor]
+MODULE_INTERNALS = frozenset(vars(nn.Module()))
+
+
+class NotStackable(Exception):
+    """The models would not train as they do alone."""
+
+
+def stack(builders: list[Builder], lr: float, batches: Batches) -> Stacked:
+    """One engine for all the models, or NotStackable with the reason."""
+    try:
+        models = [build() for build in builders]
+        _require_alike(models, lr)
+        x = batches(Noise([model.setup.seed for model in models]), 0)
+        return Stacked(models, lr, x, _probe(builders[0](), lr, x[:1]))
+    except (NotStackable, MemoryError):
+        raise
+    except Exception as error:
+        # Whatever is wrong with the method itself will be raised again when it runs alone.
+        raise NotStackable(" ".join(str(error).split())) from error
+
+
+def _probe(model: Method, lr: float, x: Tensor) -> Plain:
+    """Take one plain step, and refuse side effects that a recorded graph would not repeat."""
+    probe = Plain(model, lr)
+    before = _python_state(model), [id(buffer) for buffer in model.buffers()]
+    kept_alive = list(model.buffers())  # so that their ids are not reused
+    probe.gradients(x, 0)
+    if before != (_python_state(model), [id(buffer) for buffer in model.buffers()]):
+        raise NotStackable("loss() assigns to an attribute; update a buffer in place instead")
+    del kept_alive
+    after_step = _next_random_numbers()
+    seed_global_generators(derived_seed(model.setup.seed, GLOBAL_RNG))
+    if after_step != _next_random_numbers():
+        raise NotStackable("loss() draws random numbers that do not come from `step`")
+    if any(m._backward_hooks for m in model.modules()) or any(
+        weight._backward_hooks for weight in model.parameters()
+    ):
+        raise NotStackable("the model has backward hooks")
+    return probe
+
+
+def _next_random_numbers() -> tuple[float, ...]:
+    return float(torch.rand(())), np.random.random(), random.random()  # noqa: NPY002
+
+
+def _require_alike(models: list[Method], lr: float) -> None:
+    """The graph is recorded from the first model, so the rest may differ only in tensors."""
+    shared = [
+        (
+            _python_state(model),
+            optimizer_settings(model.optimizers(lr)),
+            [model.lr_factor(tenth / 10, "cosine") for tenth in range(10)],
+        )
+        for model in models
+    ]
+    if shared.count(shared[0]) < len(shared):
+        raise NotStackable(
+            "the models differ in optimiser settings, or in attributes that are neither "
+            "parameters nor buffers"
+        )
+
+
+def _python_state(model: Method) -> list[Any]:
+    floats = {name for name in options_of(type(model)) if type(getattr(model, name)) is float}
+    return [
+        (path, name, value.tolist() if isinstance(value, Tensor | np.ndarray) else repr(value))
+        for path, module in model.named_modules()
+        for name, value in vars(module).items()
+        if name not in MODULE_INTERNALS and not (module is model and name in {"setup", *floats})
+    ]

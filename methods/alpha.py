@@ -1,0 +1,52 @@
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor, nn
+
+from disbench import CoordinateMLP, Step, Terms, by_data
+from disbench.methods._box import BoxAutoencoder, overshoot
+
+
+class Alpha(BoxAutoencoder):
+    """The decoder is a sum, in data space, of one curve per latent."""
+
+    citation = "Pan, Niu and Zhang 2023, Eq. 4"
+    grid = {"latent_noise": [0.02, 0.05, 0.1], "overlap": [0, 0.1]}
+
+    latent_noise: NonNegativeFloat = 0.02
+    start_noise: NonNegativeFloat = 0.3
+    overlap: NonNegativeFloat = 0.0
+    guided: float = 0.7
+    bound: float = 1.0
+
+    def build(self) -> None:
+        setup = self.setup
+        self.encoder = setup.encoder()
+        self.curves = CoordinateMLP(setup.latents, setup.width, setup.width, setup.depth - 1)
+        self.readout = nn.Linear(setup.latents * setup.width, setup.size)
+
+    def decode(self, z: Tensor) -> Tensor:
+        features = nn.functional.silu(self.curves(z))
+        return self.readout(features.flatten(1)).unflatten(1, self.setup.shape)
+
+    def loss(self, x: Tensor, step: Step) -> Terms:
+        z = self.encoder(x)
+        fading = (1 - step.progress / self.guided).relu()
+        noisy = z + (self.latent_noise + self.start_noise * fading) * step.normal(z.shape)
+        features = nn.functional.silu(self.curves(noisy))
+        error = self.readout(features.flatten(1)) - x.flatten(1)
+        return {
+            "reconstruction": error.square().sum(1),
+            "bound": self.bound * overshoot(z),
+            "overlap": self.overlap * fading * self.shared_spread(features),
+        }
+
+    def shared_spread(self, features: Tensor) -> Tensor:
+        """Over pixels and pairs of curves, the product of how far each curve moves the pixel."""
+        centred = (features - features.mean(0)).transpose(0, 1)
+        covariance = centred.mT @ centred / len(features)
+        weights = self.readout.weight.unflatten(1, features.shape[1:]).transpose(0, 1)
+        variance = (weights @ covariance * weights).sum(2)
+        if self.setup.images:
+            variance = variance.unflatten(1, (self.setup.shape[0], -1)).sum(1)
+        spread = (variance.relu() + 1e-8).sqrt()
+        return (spread.sum(0).square() - spread.square().sum(0)).sum()

@@ -1,0 +1,21 @@
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from disbench import Step, Terms, by_data
+from disbench.methods._vae import VAE
+
+
+class BetaVAE(VAE):
+    """A VAE whose KL term is weighted by beta. Reconstruction is summed over pixels."""
+
+    citation = "Higgins et al. 2017, Eq. 4"
+    grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}
+
+    beta: NonNegativeFloat = by_data(images=4.0, vectors=0.1)
+
+    def loss(self, x: Tensor, step: Step) -> Terms:
+        q = self.posterior(x, step)
+        return {
+            "reconstruction": self.reconstruction(self.decoder(q.sample), x),
+            "kl": self.beta * q.kl,
+        }

@@ -1,0 +1,62 @@
+"""Holding a factor fixed by drawing rows that share its value."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from disbench import InputError, Metric, Sample, mutual_information
+
+BATCH = 64
+TRAIN_VOTES, TEST_VOTES = 10_000, 5_000
+VOTES_AT_ONCE = 250
+FEWEST_ROWS_PER_VALUE = 10
+MOST_SHARED_NATS = 0.05
+
+
+class InterventionMetric(Metric):
+    fewest_factors = 2
+
+    def check(self, sample: Sample) -> None:
+        names = [factor.name for factor in sample.factors]
+        for name, discrete, classes in zip(names, sample.discrete, sample.classes.T, strict=True):
+            if not discrete or np.median(np.bincount(classes)) < FEWEST_ROWS_PER_VALUE:
+                raise InputError(
+                    f"it must hold a factor fixed, and too few rows share a value of {name!r}"
+                )
+        # Against shuffled rows, since the estimate is above zero even for independent factors.
+        shuffled = np.random.default_rng(0).permutation(sample.classes)
+        chance = mutual_information(sample.classes, shuffled)
+        shared = mutual_information(sample.classes, sample.classes) - 1.5 * chance
+        for a, b in combinations(range(len(names)), 2):
+            if shared[a, b] > MOST_SHARED_NATS:
+                raise InputError(
+                    f"it must hold one factor fixed while the others vary freely, and "
+                    f"{names[a]!r} and {names[b]!r} depend on each other in these rows"
+                )
+
+
+class Votes:
+    """Batches of rows for the training votes and then the test votes."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.rng = np.random.default_rng(sample.seed)
+        self.rows = len(sample.codes)
+        self.factors = self.rng.integers(len(sample.factors), size=TRAIN_VOTES + TEST_VOTES)
+        self.order = np.argsort(sample.classes.T, axis=1, kind="stable")
+        counts = [np.bincount(classes) for classes in sample.classes.T]
+        pairs = list(zip(counts, sample.classes.T, strict=True))
+        self.size = np.array([count[classes] for count, classes in pairs])
+        self.start = np.array([(count.cumsum() - count)[classes] for count, classes in pairs])
+
+    def batches(self, anchors: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """(votes, anchors) random rows, and (votes, BATCH) rows that share their factor's value."""
+        for factor in np.split(self.factors[:, None], len(self.factors) // VOTES_AT_ONCE):
+            anchor = self.rng.integers(self.rows, size=(len(factor), anchors))
+            within = self.rng.random((len(factor), BATCH)) * self.size[factor, anchor]
+            yield anchor, self.order[factor, self.start[factor, anchor] + within.astype(int)]
+
+
+def on_the_prior_scale(sample: Sample) -> np.ndarray:
+    """The published constants assume a unit prior, so smaller codes are scaled up to it."""
+    return np.ascontiguousarray(sample.codes / min(sample.spread.max() or 1, 1))

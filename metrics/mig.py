@@ -1,0 +1,14 @@
+import numpy as np
+
+from disbench import Metric, Sample
+
+
+class MIG(Metric):
+    """The gap in mutual information between each factor's two best latents, over its entropy."""
+
+    citation = "Chen et al. 2018"
+    fewest_latents = 2
+
+    def score(self, sample: Sample) -> float:
+        runner_up, best = np.sort(sample.information, axis=0)[-2:]
+        return float(np.mean((best - runner_up) / sample.entropies))

@@ -1,0 +1,30 @@
+import numpy as np
+from sklearn.svm import LinearSVC
+
+from disbench import Metric, Sample
+
+
+class SAP(Metric):
+    """The gap between the two latents that best predict each factor alone."""
+
+    citation = "Kumar, Sattigeri and Balakrishnan 2018"
+    fewest_latents = 2
+
+    def score(self, sample: Sample) -> float:
+        runner_up, best = np.sort([skills(sample, f) for f in range(len(sample.factors))]).T[-2:]
+        return float(np.mean(best - runner_up))
+
+
+def skills(sample: Sample, factor: int) -> np.ndarray:
+    """Each latent's test accuracy, or its squared correlation with a continuous factor."""
+    if not sample.discrete[factor]:
+        values = sample.values[:, factor]
+        return ((values - values.mean()) / values.std() @ sample.standardized / len(values)) ** 2
+    classes, train, test = sample.classes[:, factor], sample.train, sample.test
+    classifier = LinearSVC(C=0.01, class_weight="balanced", dual=False)
+    return np.array(
+        [
+            classifier.fit(z[train], classes[train]).score(z[test], classes[test])
+            for z in sample.codes.T[:, :, None]
+        ]
+    )
