@@ -1,22 +1,24 @@
-import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
 from disbench import CoordinateMLP, Step, Terms, by_data
 from disbench.methods._box import BoxAutoencoder, overshoot
 
+GUIDED_SHARE = 0.7  # of the steps
+
 
 class Alpha(BoxAutoencoder):
     """The decoder is a sum, in data space, of one curve per latent."""
 
     citation = "Pan, Niu and Zhang 2023, Eq. 4"
-    grid = {"latent_noise": [0.02, 0.05, 0.1], "overlap": [0, 0.1]}
+    grid = {"latent_noise": [0.02, 0.05, 0.1], "bound": [0.03, 1]}
+    restarts = by_data(images=2, vectors=1)
 
     latent_noise: NonNegativeFloat = 0.02
-    start_noise: NonNegativeFloat = 0.3
-    overlap: NonNegativeFloat = 0.0
-    guided: float = 0.7
-    bound: float = 1.0
+    bound: NonNegativeFloat = by_data(images=0.03, vectors=1.0)
+    # These two steer past local minima and then fade, so training ends on Eq. 4 alone.
+    start_noise: NonNegativeFloat = 0.1
+    overlap: NonNegativeFloat = by_data(images=0.5, vectors=0.0)
 
     def build(self) -> None:
         setup = self.setup
@@ -25,14 +27,17 @@ class Alpha(BoxAutoencoder):
         self.readout = nn.Linear(setup.latents * setup.width, setup.size)
 
     def decode(self, z: Tensor) -> Tensor:
-        features = nn.functional.silu(self.curves(z))
-        return self.readout(features.flatten(1)).unflatten(1, self.setup.shape)
+        return self.readout(self.features(z).flatten(1)).unflatten(1, self.setup.shape)
+
+    def features(self, z: Tensor) -> Tensor:
+        """(B, K, width), each latent's from that latent alone. The readout is linear in them."""
+        return nn.functional.silu(self.curves(z))
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         z = self.encoder(x)
-        fading = (1 - step.progress / self.guided).relu()
+        fading = (1 - step.progress / GUIDED_SHARE).relu()
         noisy = z + (self.latent_noise + self.start_noise * fading) * step.normal(z.shape)
-        features = nn.functional.silu(self.curves(noisy))
+        features = self.features(noisy)
         error = self.readout(features.flatten(1)) - x.flatten(1)
         return {
             "reconstruction": error.square().sum(1),

@@ -8,20 +8,23 @@ from disbench import CoordinateMLP, Step, Terms, by_data
 from disbench.methods._box import BoxAutoencoder, overshoot
 
 
+EQ7_SHARE = 0.3  # of the steps, when the bound is staged
 
 
 class GDRAE(BoxAutoencoder):
     """An autoencoder whose decoder has orthogonal Jacobian columns with separable lengths."""
 
     citation = "Pan, Niu and Zhang 2023, Eq. 9"
-    grid = {"s_norm": [0.003, 0.01, 0.03], "ortho": [0.003, 0.03]}
+    grid = {
+        "s_norm": by_data(images=[0.01, 0.1, 1], vectors=[0.003, 0.01, 0.03]),
+        "ortho": by_data(images=[0.1, 1], vectors=[0.003, 0.03]),
+    }
 
-    s_norm: NonNegativeFloat = 0.01
-    ortho: NonNegativeFloat = 0.003
+    s_norm: NonNegativeFloat = by_data(images=0.1, vectors=0.01)
+    ortho: NonNegativeFloat = by_data(images=0.1, vectors=0.003)
     bound: NonNegativeFloat = 1.0
     bound_form: Literal["staged", "norm", "hinge"] = "staged"  # "norm" is Eq. 7
-    latent_noise: NonNegativeFloat = 0.05
-    stage: float = 0.3
+    latent_noise: NonNegativeFloat = by_data(images=0.1, vectors=0.05)
     points: PositiveInt = by_data(images=16, vectors=32)  # of the box, for the Jacobian terms
 
     def build(self) -> None:
@@ -47,7 +50,7 @@ class GDRAE(BoxAutoencoder):
         hinge = overshoot(z)
         norm = z.norm(dim=1) * (hinge > 0)
         if self.bound_form == "staged":
-            return torch.where(step.progress < self.stage, norm, hinge)
+            return torch.where(step.progress < EQ7_SHARE, norm, hinge)
         return norm if self.bound_form == "norm" else hinge
 
     def non_orthogonality(self, points: Tensor, s: Tensor, step: Step) -> Tensor:

@@ -19,7 +19,7 @@ Shard = tuple[int, int]  # I of N, counting from 1
 
 @dataclass(frozen=True)
 class Backlog:
-    runs: int
+    keys: list[str]
     stacks: list[Stack]
     untrained: set[str]
     unscored: list[tuple[Setting, str]]
@@ -57,12 +57,12 @@ class Execution:
         stacks = kept + self.scheduler.stacks([key for key in keys if key in rest], self.jobs)
         if self.cluster:
             stacks = [stack.model_copy(update={"threads": 1}) for stack in stacks]
-        return Backlog(len(keys), stacks, untrained, unscored)
+        return Backlog(keys, stacks, untrained, unscored)
 
     def carry_out(self, console: Console) -> None:
         backlog, manifest, tasks = self.backlog(), self.plan.manifest, self.tasks
-        stored = backlog.runs - len(backlog.untrained)
-        console.print(f"{backlog.runs} runs: {stored} stored, {len(backlog.untrained)} to train")
+        stored = len(backlog.keys) - len(backlog.untrained)
+        console.print(f"{len(backlog.keys)} runs: {stored} stored, {len(backlog.untrained)} to train")
         self.store.write(self.schedule_path, Schedule(stacks=backlog.stacks))
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
         work = sum(self.scheduler.cost(stack.runs) for stack in backlog.stacks)

@@ -1,7 +1,6 @@
 """The work that runs in worker processes. It never touches the store, so a worker needs no disk."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,13 +75,13 @@ def train_segment(job: TrainingJob, state: bytes | None, seconds: float) -> Segm
         _held["trainer"] = ((job.stack.key, state), trainer)
         return Segment(state, trainer.step / trainer.steps, trainer.seconds, None)
     _use_threads(1)
-    started, outcomes, tries = time.monotonic(), trainer.outcomes(), job.train["restarts"]
-    seconds = trainer.seconds + time.monotonic() - started
+    outcomes, tries = trainer.outcomes(), job.train["restarts"]
+    share = trainer.core_seconds / len(job.runs)
     finished = [
-        _finish(job, run, data, outcomes[n * tries : (n + 1) * tries], seconds / len(job.runs))
+        _finish(job, run, data, outcomes[n * tries : (n + 1) * tries], share)
         for n, run in enumerate(job.runs)
     ]
-    return Segment(state, 1.0, seconds, finished)
+    return Segment(state, 1.0, trainer.seconds, finished)
 
 
 def score_run(

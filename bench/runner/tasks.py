@@ -46,7 +46,7 @@ class Tasks:
 
     def train(self, stack: Stack, worker: Worker) -> None:
         # A second command on the same folder waits here, and then finds the runs done.
-        with self.store.lock(stack.key[:3]):
+        with self.store.lock(stack.key):
             if all(self.store.intact_run(key) for key in stack.runs):
                 self.tracker.advance(self.scheduler.cost(stack.runs))
             else:

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from disbench.bench.files import digest
 
 FORMAT = 1
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pandas", "joblib")
+OTHER_SEEDS = "other_seeds"  # the default rule for choosing a setting
 Scores = dict[str, float]
 
 
@@ -45,6 +46,7 @@ class MethodInfo(BaseModel):
     citation: str
     control: bool
     takes_steps: bool
+    tuned: bool
 
 
 class MetricInfo(BaseModel):
@@ -88,7 +90,7 @@ class Manifest(Document):
     metrics: list[MetricInfo]
     settings: list[Setting]
 
-    @property
+    @cached_property
     def scores(self) -> dict[str, MetricInfo]:
         return {score: metric for metric in self.metrics for score in metric.scores}
 
@@ -145,7 +147,7 @@ class Schedule(Document):
 class Written(Document):
     """The output files that are disbench's to replace, and what they were made from."""
 
-    files: list[str] = []
+    files: dict[str, list[str]] = {}  # the checksums that each may have
     made_from: str = ""
 
 

@@ -13,6 +13,7 @@ from disbench.bench.plugins.sources import Plugin, find
 from disbench.bench.scoring.metric import Metric, require_scorable
 from disbench.bench.scoring.yardsticks import noise_sample
 from disbench.bench.store.records import (
+    OTHER_SEEDS,
     DatasetInfo,
     Manifest,
     MethodInfo,
@@ -27,7 +28,7 @@ from disbench.bench.train.networks import CONV_SIZES
 from disbench.bench.train.settings import TrainSettings
 
 MOST_DATASETS = 1000
-OTHER_SEEDS = "other_seeds"
+
 STEP_KEYS = ("steps", "batch_size", "lr", "schedule", "precision", "restarts")
 
 
@@ -240,6 +241,7 @@ def _method_info(method: _MethodEntry) -> MethodInfo:
         citation=cls.citation,
         control=cls.control,
         takes_steps=takes_steps(cls),
+        tuned=method.tune,
     )
 
 

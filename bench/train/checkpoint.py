@@ -45,7 +45,7 @@ def save_state(trainer: Trainer, errors: dict[int, str]) -> bytes:
                 },
             }
         )
-    text = json.dumps({"step": trainer.step, "seconds": trainer.seconds, "errors": errors, "lanes": lanes})
+    text = json.dumps({"step": trainer.step, "seconds": [trainer.seconds, trainer.core_seconds], "errors": errors, "lanes": lanes})
     tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
     return to_bytes(tensors)
 
@@ -53,7 +53,7 @@ def save_state(trainer: Trainer, errors: dict[int, str]) -> bytes:
 def restore_state(trainer: Trainer, state: bytes) -> None:
     tensors = load(state)
     saved = json.loads(tensors["json"].numpy().tobytes())
-    trainer.step, trainer.seconds = saved["step"], saved["seconds"]
+    trainer.step, (trainer.seconds, trainer.core_seconds) = saved["step"], saved["seconds"]
     trainer.errors = {int(m): EarlierFailure(text) for m, text in saved["errors"].items()}
     for number, (lane, fields) in enumerate(zip(trainer.lanes, saved["lanes"], strict=True)):
         engine, prefix = lane.engine, f"{number}/model/"

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
@@ -76,10 +78,10 @@ class Trainer:
         self.errors: dict[int, Exception] = {}
         self.why_unstacked = ""
         self.lanes: list[_Lane] = []
-        started = time.monotonic()
+        self.seconds = self.core_seconds = 0.0
         if self.steps:
-            self._assign(list(range(len(members))), stacking)
-        self.seconds = time.monotonic() - started
+            with self._timed():
+                self._assign(list(range(len(members))), stacking)
 
     @property
     def finished(self) -> bool:
@@ -87,15 +89,15 @@ class Trainer:
 
     def advance(self, seconds: float = math.inf, steps: float = math.inf) -> None:
         """Train until finished, or until `seconds` or `steps` more have passed."""
-        started, last = time.monotonic(), self.step + steps
-        while not self.finished and self.step < last:
-            for lane in self.lanes:
-                if not all(member in self.errors for member in lane.members):
-                    self._take_step(lane)
-            self.step += 1
-            if time.monotonic() > started + seconds:
-                break
-        self.seconds += time.monotonic() - started
+        deadline, last = time.monotonic() + seconds, self.step + steps
+        with self._timed():
+            while not self.finished and self.step < last:
+                for lane in self.lanes:
+                    if not all(member in self.errors for member in lane.members):
+                        self._take_step(lane)
+                self.step += 1
+                if time.monotonic() > deadline:
+                    break
 
     def outcomes(self) -> list[Outcome]:
         """Each member's finished model or its error."""
@@ -107,7 +109,8 @@ class Trainer:
         for member, outcome in enumerate(outcomes):
             if outcome.error is None:
                 try:
-                    outcome.model = self._fit(outcome.model or self.build(member))
+                    with self._timed():
+                        outcome.model = self._fit(outcome.model or self.build(member))
                 except Exception as error:
                     outcome.error = error
         return outcomes
@@ -119,6 +122,13 @@ class Trainer:
 
     def batches(self, noise: Noise, step: int) -> Tensor:
         return self.data.batches(noise, step, self.train["batch_size"])
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        wall, core = time.monotonic(), time.process_time()
+        yield
+        self.seconds += time.monotonic() - wall
+        self.core_seconds += time.process_time() - core
 
     def _assign(self, members: list[int], stacking: bool) -> None:
         """Stack all members; failing that each setting; then each model; then run them plainly."""

@@ -1,0 +1,110 @@
+"""The command line. It imports little, so that help and syntax errors come at once."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from types import FrameType
+
+import disbench
+from disbench.bench.errors import InputError
+
+BAD_INPUT = 2
+
+
+class Interrupted(KeyboardInterrupt):
+    pass
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    logging.basicConfig(format="warning: %(message)s")
+    handlers = {s: signal.signal(s, _interrupt) for s in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        return import_module(f"disbench.bench.commands.{options.command}").main(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except Interrupted as stop:
+        print("interrupted; the same command resumes", file=sys.stderr)
+        return 128 + stop.args[0]
+    except OSError as error:
+        print(f"error: {error}. What had finished is kept; the same command resumes.", file=sys.stderr)
+        return 1
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise Interrupted(number)
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise argparse.ArgumentTypeError(f"expected I/N with I from 1 to N, not {text!r}")
+    return int(index), int(count)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("disbench", description=disbench.__doc__)
+    parser.add_argument("--version", action="version", version=disbench.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, text: str, plugins: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=text, description=text)
+        if plugins:
+            added.add_argument("--plugins", type=_path, default=Path(), metavar="DIR", help="the folder that holds your own methods/, metrics/ and datasets/ (default: this one)")
+        return added
+
+    run = command("run", "train, score and rank a sweep")
+    run.add_argument("sweep", type=_path)
+    run.add_argument("--out", type=_path, default=Path("results"), metavar="DIR", help="default: results")
+    run.add_argument("--jobs", type=_count, metavar="N", help="the total budget of cores (default: all)")
+    run.add_argument("--dry-run", action="store_true", help="list the runs and estimate time and disk")
+    run.add_argument("--no-report", action="store_true", help="write only the three CSV files")
+    run.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts")
+    run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+    report = command("report", "rebuild the tables and the report from stored runs, pooling several folders")
+    report.add_argument("sources", type=_path, nargs="*", metavar="SOURCE", help="output folders (default: --out), or a sweep file to report on")
+    report.add_argument("--out", type=_path, metavar="DIR", help="default: the one source folder, or else results")
+    report.add_argument("--name", help="the sweep to report on, where a folder holds several")
+    report.add_argument("--jobs", type=_count, metavar="N")
+
+    score = command("score", "score codes from .npy, .npz or CSV files", plugins=True)
+    score.add_argument("codes", type=_path, help="an .npz may hold both `codes` and `factors`")
+    score.add_argument("factors", type=_path, nargs="?")
+    score.add_argument("--metrics", nargs="+", metavar="NAME", help="default: mig dci identifiability mcc")
+    score.add_argument("--kinds", nargs="+", metavar="KIND", help="one for each factor, or NAME=KIND")
+    score.add_argument("--factor-columns", nargs="+", metavar="NAME", help="which columns are factors; in a single table, the rest are codes")
+    score.add_argument("--peers", nargs="+", type=_path, default=[], metavar="FILE", help="other seeds' codes")
+    score.add_argument("--seed", type=int, default=0)
+    score.add_argument("--yardsticks", action="store_true", help="add each score's ceiling and chance level")
+    score.add_argument("--json", action="store_true")
+
+    command("list", "show each plug-in with its parameters, defaults and citation", plugins=True)
+    check = command("check", "run the plug-in contract on a method, metric or data set")
+    check.add_argument("file", type=_path)
+    check.add_argument("--path", type=_path, help="the data file, for a stored data set")
+    command("download", "fetch an official data set", plugins=True).add_argument("name")
+
+    store = command("store", "show the size of a folder's stored runs, and remove unused ones")
+    store.add_argument("out", type=_path, nargs="?", default=Path("results"), metavar="DIR")
+    store.add_argument("--forget", metavar="NAME", help="stop counting this sweep's runs as used")
+    store.add_argument("--clean", action="store_true", help="remove the runs that no sweep uses")
+    return parser

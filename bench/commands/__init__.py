@@ -1,0 +1,1 @@
+"""What each subcommand does. Each is imported only when it is run."""

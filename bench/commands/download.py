@@ -1,0 +1,10 @@
+from argparse import Namespace
+
+from disbench.bench.data.download import download
+from disbench.bench.plugins.sources import find
+
+
+def main(options: Namespace) -> int:
+    for path in download(find("datasets", options.name, options.plugins)):
+        print(path)
+    return 0

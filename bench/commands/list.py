@@ -1,0 +1,42 @@
+import inspect
+from argparse import Namespace
+from typing import Any
+
+from disbench.bench.checks.contract import BASES
+from disbench.bench.errors import InputError
+from disbench.bench.plugins.loading import load_class
+from disbench.bench.plugins.options import ByData, options_of
+from disbench.bench.plugins.sources import KINDS, available, snapshot
+from disbench.bench.train.settings import TrainSettings
+
+
+def main(options: Namespace) -> int:
+    for kind in KINDS:
+        print(f"{kind.upper()}")
+        shared = options_of(BASES[kind])
+        _print_defaults("all take", {name: option.default for name, option in shared.items()})
+        for name, path in sorted(available(kind, options.plugins).items()):
+            try:
+                cls: Any = load_class(snapshot(kind, path), BASES[kind])
+            except InputError as error:
+                print(f"  {name}: cannot be loaded: {error}")
+                continue
+            summary = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
+            print(f"  {name}: {summary}" + f" [{cls.citation}]" * bool(cls.citation))
+            own = {n: o.default for n, o in options_of(cls).items() if n not in shared or o.default != shared[n].default}
+            _print_defaults("defaults", own)
+            _print_defaults("grid", getattr(cls, "grid", {}))
+        print()
+    print("TRAIN")
+    _print_defaults("defaults", {n: o.default for n, o in options_of(TrainSettings).items()})
+    return 0
+
+
+def _print_defaults(title: str, values: dict[str, Any]) -> None:
+    def text(value: Any) -> str:
+        if isinstance(value, ByData):
+            return f"{value.images} (vectors: {value.vectors})"
+        return str(value)
+
+    if values:
+        print(f"      {title}: " + ", ".join(f"{name}={text(value)}" for name, value in values.items()))

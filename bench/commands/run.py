@@ -1,0 +1,54 @@
+from argparse import Namespace
+from datetime import timedelta
+
+from disbench.bench.sweep.reading import SweepFile, read_sweep
+
+
+def main(options: Namespace) -> int:
+    # Read before anything heavy is imported, so that a syntax error is reported at once.
+    file = read_sweep(options.sweep)
+    return _dry_run(file, options) if options.dry_run else _run(file, options)
+
+
+def _run(file: SweepFile, options: Namespace) -> int:
+    from rich.console import Console
+
+    from disbench.bench.report.terminal import print_leaderboard
+    from disbench.bench.runner.api import run
+
+    report = not options.no_report
+    results = run(file, options.out, options.jobs, shard=options.shard, scheduler=options.scheduler, report=report)
+    print_leaderboard(Console(), results.manifest, results.leaderboard, results.runs)
+    written = options.out / results.manifest.name
+    print(f"\nWrote {written}_*.csv" + f" and {written / 'report.html'}" * (report and options.shard[1] == 1))
+    return int((results.runs["status"] == "failed").any())
+
+
+def _dry_run(file: SweepFile, options: Namespace) -> int:
+    import joblib
+    from rich.console import Console
+    from rich.filesize import decimal
+
+    from disbench.bench.report.terminal import print_table
+    from disbench.bench.runner.api import plan_file
+    from disbench.bench.runner.dry_run import estimate
+    from disbench.bench.runner.execution import Execution
+    from disbench.bench.store.store import Store
+
+    def duration(seconds: float) -> str:
+        return str(timedelta(seconds=round(seconds)))
+
+    jobs = options.jobs or joblib.cpu_count()
+    execution = Execution(plan_file(file), Store(options.out), jobs, options.shard)
+    backlog = execution.backlog()
+    runs, left = len(backlog.keys), len(backlog.untrained)
+    print(f"{runs} runs: {runs - left} stored, {left} to train", flush=True)
+    found = estimate(execution, backlog)
+    rows = [
+        [*cell, str(e.runs), str(e.stored), e.error or duration(e.core_seconds), decimal(e.disk_bytes)]
+        for cell, e in found.items()
+    ]
+    print_table(Console(), ["data set", "method", "runs", "stored", "core time", "disk"], rows)
+    seconds, size = sum(e.core_seconds for e in found.values()), sum(e.disk_bytes for e in found.values())
+    print(f"About {duration(seconds / jobs)} with --jobs {jobs}, and {decimal(size)} of disk.")
+    return 0

@@ -1,0 +1,69 @@
+"""From a stored sweep to all of its output files."""
+
+import json
+from pathlib import Path
+
+from joblib import Parallel, delayed
+
+from disbench.bench import files
+from disbench.bench.leaderboard.runs import SQUARED_ERROR, runs_table, yardsticks
+from disbench.bench.leaderboard.tables import Tables, build_tables
+from disbench.bench.report import exports
+from disbench.bench.report.outputs import Outputs
+from disbench.bench.store.records import Manifest
+from disbench.bench.store.store import Store
+
+HARNESS = Path(__file__).parent.parent
+WORKER_IDLE_SECONDS = 2  # so that none outlives a command that was killed
+FIGURES_PER_WORKER = 6  # fewer would not repay its start
+
+
+def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) -> Tables:
+    levels = yardsticks(manifest, store)
+    tables = build_tables(manifest, runs_table(manifest, store), levels)
+    name, outputs = manifest.name, Outputs(store, manifest.name)
+    contents = {
+        f"{name}_runs.csv": exports.to_csv(tables.runs.drop(columns=SQUARED_ERROR)),
+        f"{name}_settings.csv": exports.to_csv(tables.settings),
+        f"{name}_leaderboard.csv": exports.to_csv(tables.leaderboard),
+    }
+    code = sorted(path for stage in ("report", "leaderboard") for path in (HARNESS / stage).glob("*.*"))
+    made_from = files.digest(
+        manifest.model_dump_json(), contents, levels, [files.file_digest(path) for path in code]
+    )
+    if not outputs.are_current(made_from):
+        # The tables first: they must not wait for, or depend on, the figures.
+        outputs.replace(contents, only=not report)
+        if report:
+            folder = {f"{name}/{file}": c for file, c in _report(manifest, tables, store, jobs).items()}
+            outputs.replace(contents | folder, made_from)
+    return tables
+
+
+def _report(manifest: Manifest, tables: Tables, store: Store, jobs: int) -> dict[str, bytes]:
+    # Plotting libraries take a second to import, which an up-to-date sweep is spared.
+    from disbench.bench.report.figures import figures
+    from disbench.bench.report.page import render_page
+    from disbench.bench.report.resolved import resolved_sweep
+    from disbench.bench.report.style import render
+
+    wanted = list(figures(manifest, tables, store))
+    workers = max(min(jobs, len(wanted) // FIGURES_PER_WORKER), 1)
+    parallel = Parallel(workers, idle_worker_timeout=WORKER_IDLE_SECONDS)
+    drawn = parallel(delayed(render)(figure.draw) for figure in wanted)
+    boards, resolved = exports.boards(manifest, tables.leaderboard), resolved_sweep(manifest)
+    if len(boards) > 1 and len(tables.overall):
+        boards.append(exports.overall_board(tables.overall))
+    embedded = [(figure, small) for figure, (_, _, small) in zip(wanted, drawn, strict=True)]
+    contents = {
+        "report.html": render_page(manifest, tables, embedded, resolved),
+        "leaderboard.tex": exports.to_latex(boards),
+        "leaderboard.md": exports.to_markdown(boards),
+        "pairs.csv": exports.to_csv(tables.pairs),
+        "overall.csv": exports.to_csv(tables.overall),
+        "sweep.resolved.yaml": resolved.encode(),
+        "versions.json": json.dumps(manifest.versions, indent=1).encode(),
+    }
+    for figure, (pdf, png, _) in zip(wanted, drawn, strict=True):
+        contents |= {f"figures/{figure.stem}.pdf": pdf, f"figures/{figure.stem}.png": png}
+    return contents

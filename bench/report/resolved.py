@@ -1,0 +1,54 @@
+"""A sweep file that asks for exactly the runs of a manifest."""
+
+from typing import Any
+
+import yaml
+
+from disbench.bench.store.records import Manifest
+
+
+def resolved_sweep(manifest: Manifest) -> str:
+    """What a method takes on every data set is written out, with the rest as comments: defaults
+    and grids may depend on the data, which a sweep file says by leaving them out."""
+    axes: dict[str, dict[str, dict[str, list[Any]]]] = {m.label: {} for m in manifest.methods}
+    for setting in manifest.settings:
+        values = axes[setting.method].setdefault(setting.dataset, {})
+        for key, value in (setting.options | {k: setting.train[k] for k in setting.shown}).items():
+            if value not in values.setdefault(key, []):
+                values[key].append(value)
+    methods, comments = {}, []
+    for method in manifest.methods:
+        first, *others = axes[method.label].values()
+        common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+        tune = {"tune": True} if method.tuned else {}
+        methods[method.label] = _entry(method.label, method.plugin, tune | _unwrapped(common))
+        for dataset, values in axes[method.label].items():
+            if own := {key: value for key, value in values.items() if key not in common}:
+                comments.append(f"# {method.label!r} on {dataset!r}: {_unwrapped(own)}\n")
+    sweep = {
+        "name": manifest.name,
+        "seeds": sorted({seed for setting in manifest.settings for seed in setting.seeds}),
+        "datasets": {
+            d.label: _entry(d.label, d.plugin, d.options | {"train": _protocol(d.train)})
+            for d in manifest.datasets
+        },
+        "methods": methods,
+        "metrics": {metric.name: metric.options for metric in manifest.metrics},
+        "rank_by": manifest.rank_by,
+        "select": manifest.select,
+    }
+    text = yaml.safe_dump(sweep, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    return text + "".join(comments)
+
+
+def _entry(label: str, plugin: str, options: dict[str, Any]) -> dict[str, Any]:
+    return options if label == plugin else {"use": plugin} | options
+
+
+def _protocol(train: dict[str, list[Any]]) -> dict[str, Any]:
+    # Left out at 1, where it would override the restarts that a method asks for.
+    return _unwrapped({k: v for k, v in train.items() if (k, v) != ("restarts", [1])})
+
+
+def _unwrapped(axes: dict[str, list[Any]]) -> dict[str, Any]:
+    return {key: values if values[1:] else values[0] for key, values in axes.items()}

@@ -1,0 +1,43 @@
+"""A store's size, and removing what no sweep uses."""
+
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from disbench.bench.errors import InputError
+from disbench.bench.files import PARTIAL_SUFFIX
+from disbench.bench.store.records import Schedule
+from disbench.bench.store.store import Store
+
+# Only files named as the store names them are ever removed.
+OWN_NAME = re.compile(rf"[0-9a-f]{{24}}(-\d+)?\.(json|safetensors|bin)|\.[0-9a-f]{{32}}\{PARTIAL_SUFFIX}")
+ABANDONED_AFTER = 3600  # seconds, for a partial file
+
+
+@dataclass(frozen=True)
+class Usage:
+    sweeps: dict[str, list[Path]]
+    unused: list[Path]
+
+
+def usage(store: Store) -> Usage:
+    # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
+    folders = ("runs/*/*", "datasets/*", "checkpoints/*")
+    present = [p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)]
+    manifests = store.manifests()
+    if len(manifests) < len(list(store.root.glob("sweeps/*.json"))):
+        raise InputError("a stored sweep is damaged, so its runs are unknown; run it again first")
+    schedules = [store.read(path, Schedule) for path in store.root.glob("schedules/*.json")]
+    used = {stack.key for schedule in schedules if schedule for stack in schedule.stacks}
+    sweeps = {}
+    for manifest in manifests:
+        keys = {setting.run_key(seed) for setting in manifest.settings for seed in setting.seeds}
+        keys |= {info.yardstick_key for info in manifest.datasets}
+        sweeps[manifest.name] = [path for path in present if path.stem in keys]
+        used |= keys
+    return Usage(sweeps, [path for path in present if path.stem not in used and not _in_progress(path)])
+
+
+def _in_progress(path: Path) -> bool:
+    return path.suffix == PARTIAL_SUFFIX and time.time() - path.stat().st_mtime < ABANDONED_AFTER

@@ -1,0 +1,65 @@
+"""Pooling sweeps from several output folders."""
+
+from dataclasses import replace
+
+from disbench.bench import files
+from disbench.bench.errors import InputError
+from disbench.bench.store.records import Manifest, Setting, Yardsticks
+from disbench.bench.store.store import Store
+
+
+
+def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifest:
+    """The union of the sweeps. Whatever they share by name must be the same thing."""
+    protocols: dict[str, tuple[Store, dict[str, object]]] = {}
+    settings: dict[tuple[str, str, str], Setting] = {}
+
+    def require_same(what: str, store: Store, **protocol: object) -> None:
+        first, known = protocols.setdefault(what, (store, protocol))
+        if differing := [k.replace("_", " ") for k in protocol if protocol[k] != known[k]]:
+            raise InputError(
+                f"cannot pool {first.out} and {store.out}: their protocols differ in "
+                f"{what} ({', '.join(differing)})"
+            )
+
+    for store, manifest in sources:
+        metrics = sorted(metric.name for metric in manifest.metrics)
+        require_same("the sweep", store, metrics=metrics, rank_by=manifest.rank_by, select=manifest.select)
+        for metric in manifest.metrics:
+            require_same(f"metric {metric.name}", store, code=metric.code, options=metric.options)
+        for d in manifest.datasets:
+            require_same(f"data set {d.label}", store, data_or_code=d.identity, factors=d.factors, **d.train)
+        for method in manifest.methods:
+            require_same(f"method {method.label}", store, code=(method.plugin, method.code))
+        for setting in manifest.settings:
+            place = (setting.dataset, setting.method, setting.key)
+            seeds = sorted({*setting.seeds, *settings.get(place, setting).seeds})
+            settings[place] = replace(setting, seeds=seeds)
+            require_same(f"method {setting.method} on {setting.dataset}", store, train_overrides=setting.shown)
+    manifests = [manifest for _, manifest in sources]
+    union = {
+        "name": name,
+        "datasets": list({d.label: d for m in manifests for d in m.datasets}.values()),
+        "methods": list({info.label: info for m in manifests for info in m.methods}.values()),
+        "settings": list(settings.values()),
+    }
+    return Manifest(**{**{k: getattr(manifests[0], k) for k in Manifest.model_fields}, **union})
+
+
+def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
+    """Copy the runs that `target` lacks. A finished run replaces a failed one, never the reverse."""
+    for key in {s.run_key(seed) for s in manifest.settings for seed in s.seeds}:
+        run, present = source.run(key), target.intact_run(key)
+        if run is None:
+            continue
+        if present is None and (run.status == "failed" or source.intact_run(key)):
+            target.save_run(key, run, source.arrays_path(key).read_bytes() if run.status == "ok" else None)
+        elif present and present.arrays_sha256 == run.arrays_sha256:
+            with target.editing(target.path("runs", key), present) as stored:
+                stored.scores, stored.peers = run.scores | stored.scores, run.peers | stored.peers
+    for info in manifest.datasets:
+        path, copy = (store.path("datasets", info.yardstick_key) for store in (source, target))
+        if found := source.read(path, Yardsticks):
+            files.write(copy.with_suffix(".safetensors"), path.with_suffix(".safetensors").read_bytes())
+            with target.editing(copy, Yardsticks()) as kept:
+                kept.ceiling, kept.chance = kept.ceiling | found.ceiling, kept.chance | found.chance
