@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from disbench import CoordinateMLP, Step, Terms, by_data
+from disbench import CoordinateMLP, Step, Terms, by_data, mlp
 from disbench.methods._box import BoxAutoencoder, overshoot
 
 GUIDED_SHARE = 0.7  # of the steps
@@ -19,12 +19,18 @@ class Alpha(BoxAutoencoder):
     # These two steer past local minima and then fade, so training ends on Eq. 4 alone.
     start_noise: NonNegativeFloat = 0.1
     overlap: NonNegativeFloat = by_data(images=0.5, vectors=0.0)
+    additive: bool = True  # False gives a dense decoder of the same size, for comparison
 
     def build(self) -> None:
         setup = self.setup
         self.encoder = setup.encoder()
-        self.curves = CoordinateMLP(setup.latents, setup.width, setup.width, setup.depth - 1)
-        self.readout = nn.Linear(setup.latents * setup.width, setup.size)
+        latents, width, depth = setup.latents, setup.width, setup.depth - 1
+        self.curves = (
+            CoordinateMLP(latents, width, width, depth)
+            if self.additive
+            else nn.Sequential(mlp(latents, latents * width, width, depth), nn.Unflatten(1, (latents, -1)))
+        )
+        self.readout = nn.Linear(latents * width, setup.size)
 
     def decode(self, z: Tensor) -> Tensor:
         return self.readout(self.features(z).flatten(1)).unflatten(1, self.setup.shape)

@@ -11,7 +11,7 @@ class BetaVAE(VAE):
     citation = "Higgins et al. 2017, Eq. 4"
     grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}
 
-    beta: NonNegativeFloat = by_data(images=4.0, vectors=0.1)
+    beta: NonNegativeFloat = by_data(images=4.0, vectors=0.03)
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         q = self.posterior(x, step)

@@ -10,7 +10,7 @@ class GRAE(Method):
     citation = "Kumar and Poole 2020"
     grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}
 
-    beta: PositiveFloat = by_data(images=4.0, vectors=0.1)
+    beta: PositiveFloat = by_data(images=4.0, vectors=0.03)
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         z = self.encoder(x)

@@ -54,6 +54,13 @@ def chance_of_beating(first: np.ndarray, second: np.ndarray) -> float:
     return float(below.mean() / (2 * len(second)))
 
 
+def percentiles(scores: np.ndarray) -> np.ndarray:
+    """The share of all the scores that each one beats. Negligible differences count half."""
+    ordered, margin = np.sort(scores), NEGLIGIBLE * np.abs(np.nan_to_num(scores, neginf=0))
+    below = np.searchsorted(ordered, scores - margin, "left")
+    return (below + np.searchsorted(ordered, scores + margin, "right")) / (2 * len(scores))
+
+
 def welch(first: np.ndarray, second: np.ndarray, inflations: Sequence[float] = (1, 1)) -> float:
     """The two-sided p-value for equal means."""
     counts = np.array([len(first), len(second)])

@@ -187,8 +187,8 @@ def _overall(
             runs = contender.runs.set_index("seed")
             signed = runs[manifest.rank_by] * _sign(manifest, manifest.rank_by)
             merit[contender.method] = signed.where(runs["status"] == "ok", -np.inf)
-        pooled = pd.concat(merit)
-        columns[dataset] = (pooled.rank() - 0.5) / pooled.count()
+        pooled = pd.concat(merit).dropna()
+        columns[dataset] = pd.Series(statistics.percentiles(pooled.to_numpy()), pooled.index)
     # Mid-sweep, only seeds that have finished on every data set can be compared.
     percentiles = pd.DataFrame(columns).dropna().mean(axis=1)
     if percentiles.empty:

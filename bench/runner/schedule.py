@@ -10,6 +10,7 @@ import psutil
 import torch
 
 from disbench.bench.store.records import Manifest, Setting, Stack
+from disbench.bench.train.trainer import stacks_well
 
 MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
@@ -84,8 +85,8 @@ class Scheduler:
 
     def _size(self, setting: Setting, jobs: int) -> int:
         train = setting.train
-        if train["network"] == "conv":
-            return 1  # stacked convolutions are grouped ones, which a CPU runs slower
+        if not stacks_well(train):
+            return 1
         values = math.prod(self.shapes[setting.dataset])
         activations = 4 * train["batch_size"] * 4 * (values + train["width"] * train["depth"])
         weights = 4 * 4 * 2 * train["width"] * (values + train["width"] * train["depth"])

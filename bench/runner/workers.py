@@ -12,7 +12,7 @@ from queue import LifoQueue
 from typing import Any, ParamSpec, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 
 import disbench
 from disbench.bench.errors import InputError
@@ -175,6 +175,8 @@ def _follow_parent(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    # loky takes a worker's growth for a leak and replaces it, which here would be mid-training.
+    process_executor._USE_PSUTIL = False
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -52,6 +52,7 @@ class Method(Configurable, nn.Module):
         """
 
     def optimizers(self, lr: float) -> list[torch.optim.Optimizer]:
+        """A parameter group's `clip`, if it has one, bounds each element of its gradient."""
         return [torch.optim.Adam(self.parameters(), lr, fused=True)]
 
     def lr_factor(self, progress: float, schedule: str) -> float:

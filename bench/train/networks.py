@@ -14,7 +14,7 @@ def mlp(inputs: int, outputs: int, width: int, depth: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in pairwise([inputs] + [width] * depth):
         layers += [nn.Linear(before, after), nn.SiLU()]
-    return nn.Sequential(*layers, nn.Linear(width, outputs))
+    return nn.Sequential(*layers, nn.Linear(width if depth else inputs, outputs))
 
 
 class CoordinateMLP(nn.Module):
@@ -35,7 +35,7 @@ class CoordinateMLP(nn.Module):
         return hidden.transpose(0, 1)
 
 
-class ConvNetwork(nn.Sequential):
+class MixedPrecision(nn.Sequential):
     """Layers that may compute in bfloat16. Weights and outputs stay float32."""
 
     def __init__(self, *layers: nn.Module, bf16: bool = False) -> None:
@@ -43,9 +43,9 @@ class ConvNetwork(nn.Sequential):
         self.bf16 = bf16
         for layer in layers:
             if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
-                assert layer.bias is not None
                 nn.init.xavier_uniform_(layer.weight)
-                nn.init.zeros_(layer.bias)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         # Training only: codes rounded to 8 bits of mantissa would tie, and scores would suffer.
@@ -81,16 +81,16 @@ def _conv_widths(shape: tuple[int, ...]) -> list[int]:
     return [shape[0], *[32, 32, 64, 64][-halvings:]]
 
 
-def conv_encoder(shape: tuple[int, ...], outputs: int, bf16: bool) -> ConvNetwork:
+def conv_encoder(shape: tuple[int, ...], outputs: int, bf16: bool) -> MixedPrecision:
     layers: list[nn.Module] = [ChannelsLast()]
     for before, after in pairwise(_conv_widths(shape)):
         layers += [nn.Conv2d(before, after, 4, 2, 1), nn.ReLU()]
     dense = [Flatten(), nn.Linear(1024, 256), nn.ReLU(), nn.Linear(256, outputs)]
-    return ConvNetwork(*layers, *dense, bf16=bf16)
+    return MixedPrecision(*layers, *dense, bf16=bf16)
 
 
-def conv_decoder(inputs: int, shape: tuple[int, ...], bf16: bool) -> ConvNetwork:
+def conv_decoder(inputs: int, shape: tuple[int, ...], bf16: bool) -> MixedPrecision:
     layers: list[nn.Module] = [nn.Linear(inputs, 256), nn.ReLU(), nn.Linear(256, 1024), Unflatten()]
     for before, after in pairwise(reversed(_conv_widths(shape))):
         layers += [nn.ReLU(), nn.ConvTranspose2d(before, after, 4, 2, 1)]
-    return ConvNetwork(*layers, bf16=bf16)
+    return MixedPrecision(*layers, bf16=bf16)

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from disbench.bench.train.networks import conv_decoder, conv_encoder, mlp
+from disbench.bench.train.networks import MixedPrecision, conv_decoder, conv_encoder, mlp
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,10 @@ class Setup:
         if self.network == "conv":
             return conv_encoder(self.shape, outputs, self.bf16)
         return nn.Sequential(nn.Flatten(), *mlp(self.size, outputs, self.width, self.depth))
+
+    def network_of(self, *layers: nn.Module) -> nn.Sequential:
+        """A method's own layers, initialised and run in the precision of the convolutional pair."""
+        return MixedPrecision(*layers, bf16=self.bf16)
 
     def decoder(self) -> nn.Sequential:
         if self.network == "conv":

@@ -59,6 +59,11 @@ class Diverged(ArithmeticError):
     pass
 
 
+def stacks_well(train: dict[str, Any]) -> bool:
+    """Stacked convolutions are grouped ones, which a CPU runs slower than one model at a time."""
+    return train["network"] != "conv"
+
+
 class Trainer:
     """Trains members that share a method, data and `train` settings, stacked where possible."""
 
@@ -80,8 +85,11 @@ class Trainer:
         self.lanes: list[_Lane] = []
         self.seconds = self.core_seconds = 0.0
         if self.steps:
+            everyone = list(range(len(members)))
+            together = stacking and stacks_well(train)
             with self._timed():
-                self._assign(list(range(len(members))), stacking)
+                for group in [everyone] if together else [[member] for member in everyone]:
+                    self._assign(group, stacking)
 
     @property
     def finished(self) -> bool:
@@ -150,9 +158,7 @@ class Trainer:
         except Exception as error:
             self.errors[members[0]] = error
         else:
-            self.lanes.append(_Lane(engine, members if stacking else members[:1]))
-        if not stacking and members[1:]:
-            self._assign(members[1:], stacking)
+            self.lanes.append(_Lane(engine, members))
 
     def _take_step(self, lane: "_Lane") -> None:
         engine = lane.engine
@@ -194,6 +200,9 @@ class _Lane:
     def update(self, lr_factor: float) -> None:
         for group, lr in self.groups:
             group["lr"] = lr * lr_factor
+            if limit := group.get("clip"):
+                for weight in (w for w in group["params"] if w.grad is not None):
+                    weight.grad = weight.grad.clamp(-limit, limit)
         for optimizer in self.engine.optimizers:
             optimizer.step()
 

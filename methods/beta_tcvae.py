@@ -1,0 +1,30 @@
+import math
+
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from disbench import Step, Terms
+from disbench.methods._vae import Posterior, RegularizedVAE
+
+
+class BetaTCVAE(RegularizedVAE):
+    """Beta weighs only the total-correlation part of the KL term."""
+
+    citation = "Chen et al. 2018"
+    grid = {"beta": [1, 2, 4, 6, 8, 10]}
+
+    beta: NonNegativeFloat = 6.0
+
+    def penalty(self, q: Posterior, step: Step) -> Terms:
+        return {"kl": q.kl, "total_correlation": (self.beta - 1) * total_correlation(q)}
+
+
+def total_correlation(q: Posterior) -> Tensor:
+    """Of the mixture of the batch's posteriors, at each sample."""
+    rows, latents = q.mean.shape
+    # (latent, sample, posterior). The Gaussian's constant cancels between the two sums.
+    mean, log_variance = q.mean.T[:, None].contiguous(), q.log_variance.T[:, None].contiguous()
+    gaps = q.sample.T[:, :, None].contiguous() - mean
+    log_density = gaps.square() * (-0.5 * (-log_variance).exp()) - 0.5 * log_variance
+    joint, marginals = log_density.sum(0).logsumexp(1), log_density.logsumexp(2).sum(0)
+    return joint - marginals + (latents - 1) * math.log(rows)
