@@ -20,6 +20,7 @@ class GDRAE(BoxAutoencoder):
         "ortho": by_data(images=[0.1, 1], vectors=[0.003, 0.03]),
     }
 
+    reconstruction_weight: NonNegativeFloat = 1.0
     s_norm: NonNegativeFloat = by_data(images=0.1, vectors=0.01)
     ortho: NonNegativeFloat = by_data(images=0.1, vectors=0.003)
     bound: NonNegativeFloat = 1.0
@@ -40,7 +41,7 @@ class GDRAE(BoxAutoencoder):
         points = step.uniform((self.points, self.setup.latents), -1, 1)
         s = self.singular_values(points)
         return {
-            "reconstruction": self.reconstruction(self.decoder(noisy), x),
+            "reconstruction": self.reconstruction_weight * self.reconstruction(self.decoder(noisy), x),
             "bound": self.bound * self.outside(z, step),
             "s_norm": self.s_norm * s.square().sum(1).mean(),
             "ortho": self.ortho * self.non_orthogonality(points, s, step).mean(),

@@ -20,7 +20,9 @@ def resolved_sweep(manifest: Manifest) -> str:
     for method in manifest.methods:
         first, *others = axes[method.label].values()
         common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
-        tune = {"tune": True} if method.tuned else {}
+        tune: dict[str, Any] = {"tune": True} if method.tuned else {}
+        if len(axes[method.label]) < len(manifest.datasets):
+            tune["datasets"] = list(axes[method.label])
         methods[method.label] = _entry(method.label, method.plugin, tune | _unwrapped(common))
         for dataset, values in axes[method.label].items():
             if own := {key: value for key, value in values.items() if key not in common}:

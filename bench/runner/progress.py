@@ -9,14 +9,14 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-LOG_EVERY = 30  # seconds between lines, where there is no terminal to draw in
+LOG_EVERY = 20  # seconds between lines, where there is no terminal to draw in
 
 
 class Tracker:
     def __init__(self, bar: Progress, runs: int, work: float) -> None:
         self.bar, self.runs, self.finished = bar, runs, 0
         self.task = bar.add_task(f"0/{runs} runs", total=work)
-        self.logged = -float(LOG_EVERY)
+        self.logged = time.monotonic()
         self.lock = threading.Lock()
 
     def advance(self, work: float = 0, runs: int = 0) -> None:

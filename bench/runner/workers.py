@@ -3,6 +3,7 @@
 import importlib
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -176,7 +177,7 @@ def _follow_parent(parent: int) -> None:
         os._exit(1)
 
     # loky takes a worker's growth for a leak and replaces it, which here would be mid-training.
-    process_executor._USE_PSUTIL = False
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

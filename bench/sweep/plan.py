@@ -59,6 +59,7 @@ class _MethodEntry:
     own: Axes
     train: Axes
     tune: bool
+    datasets: list[str] | None  # the only ones to train on
 
 
 def plan(sweep: Sweep) -> Plan:
@@ -75,7 +76,10 @@ def plan(sweep: Sweep) -> Plan:
             data = Data(spec)
             shared = _default_train(data, sweep) | train | own_train
             given = train | own_train
-            own_grids = [(m, *_grid(m, data.images, shared, given, sweep)) for m in methods]
+            users = [m for m in methods if m.datasets is None or entry.label in m.datasets]
+            if not users:
+                raise InputError("no method trains on it")
+            own_grids = [(m, *_grid(m, data.images, shared, given, sweep)) for m in users]
             for _, _, method_train in own_grids:
                 _require_trainable(data, method_train)
             fewest = min(min(axes["latents"]) for _, _, axes in own_grids)
@@ -156,7 +160,15 @@ def _method_entry(entry: Entry, sweep: Sweep) -> _MethodEntry:
     tune = entry.options.get("tune", sweep.tune)
     if not isinstance(tune, bool):
         raise InputError("expected true or false", (*entry.place, "tune"))
-    return _MethodEntry(entry, cls, *split_entry(cls, entry, sweep.folder, "tune"), tune)
+    datasets = entry.options.get("datasets")
+    if datasets is not None:
+        datasets = list(map(str, datasets if isinstance(datasets, list) else [datasets]))
+        labels = [other.label for other in sweep.entries["datasets"]]
+        for name in datasets or [""]:
+            if name not in labels:
+                raise InputError(unknown("data set", name, labels), (*entry.place, "datasets"))
+    axes = split_entry(cls, entry, sweep.folder, "tune", "datasets")
+    return _MethodEntry(entry, cls, *axes, tune, datasets)
 
 
 def _variants(entry: Entry, sweep: Sweep) -> list[tuple[Entry, str, DataSpec, Axes]]:

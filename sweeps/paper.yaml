@@ -1,0 +1,62 @@
+# The claims of Pan, Niu and Zhang 2023 on manifolds and hues. docs/paper.md gives the verdicts.
+seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]   # defaults were tuned on seeds from 100
+datasets:
+  sector:
+  # These meet Proposition 2. All but the scrolls also have the alpha-structure.
+  square: {use: box, dim: 2, scale: 0.001}
+  cube: {use: box, dim: 3}
+  box6_unequal: {use: box, dim: 6, aspect: 4, embed: 100, scale: 1000}
+  cylinder: {dim: 2}
+  scroll2_unequal: {use: scroll, dim: 2, aspect: 2}
+  scroll5: {use: scroll, dim: 5, embed: 20}
+  # The alpha-structure alone.
+  skew2: {use: skew, dim: 2}
+  skew4_unequal: {use: skew, dim: 4, aspect: 3, embed: 20}
+  # Neither structure.
+  swirl2: {use: swirl, dim: 2}
+  swirl4: {use: swirl, dim: 4, embed: 20}
+  # Fig. 4: local noise along the diagonal.
+  square_noisy: {use: box, dim: 2, local_noise: 0.2}
+  # More latents than factors.
+  cube_6_latents: {use: box, dim: 3, embed: 10, latents: 6}
+  hues_55: {use: hues, span: 0.55}
+  hues_full: {use: hues, span: 1}
+methods:
+  gdrae:
+  alpha:
+  beta_vae:
+  pca:
+  gdrae_flow: {datasets: [sector, cube, scroll2_unequal]}
+
+  # An equal search on the sector: six settings each.
+  gdrae_tuned: {use: gdrae, <<: &search {tune: true, datasets: sector}}
+  gdrae_flow_tuned: {use: gdrae_flow, <<: *search}
+  alpha_tuned: {use: alpha, <<: *search}
+  beta_vae_tuned: {use: beta_vae, <<: *search}
+  grae_tuned: {use: grae, <<: *search}
+  rae_tuned: {use: rae, <<: *search}
+
+  # GDRAE's ablations.
+  no_reconstruction: {use: gdrae, reconstruction_weight: 0, <<: &ablated {datasets: [sector, cube]}}
+  no_bound: {use: gdrae, bound: 0, <<: *ablated}
+  no_s_norm: {use: gdrae, s_norm: 0, <<: *ablated}
+  no_ortho: {use: gdrae, ortho: 0, <<: *ablated}
+  no_noise: {use: gdrae, latent_noise: 0, <<: *ablated}
+  eq7_bound: {use: gdrae, bound_form: norm, <<: *ablated}
+  hinge_bound: {use: gdrae, bound_form: hinge, <<: *ablated}
+  as_printed: {use: gdrae, s_norm: 1, ortho: 1, latent_noise: 0, bound_form: norm, <<: *ablated}
+
+  # Eq. 4 with no aids, and a decoder of the same size that is not additive.
+  alpha_plain: {use: alpha, overlap: 0, start_noise: 0, restarts: 1, datasets: [hues_55, hues_full]}
+  alpha_dense: {use: alpha, additive: false, datasets: [hues_55, hues_full]}
+metrics:
+  - identifiability
+  - mcc
+  - mig
+  - reconstruction
+  - active_latents
+  - agreement
+  - non_orthogonality
+  - singular_dependence
+  - non_additivity
+  - sample_distance
