@@ -4,17 +4,17 @@ import torch
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
-from disbench import Method, Step, Terms
+from disbench import Method, Step, Terms, by_data
 
 
 class QLAE(Method):
     """Each latent is rounded to one of a few learned values, under strong weight decay."""
 
     citation = "Hsu et al. 2023"
-    grid = {"weight_decay": [0.01, 0.1, 1], "commitment": [0.001, 0.01]}
+    grid = {"weight_decay": [0.01, 0.1, 1], "commitment": by_data(images=[0.001, 0.01], vectors=[0.01, 0.25])}
 
     levels: Annotated[int, Field(ge=2)] = 10
-    commitment: NonNegativeFloat = 0.01  # on both the code values and the encoder
+    commitment: NonNegativeFloat = by_data(images=0.01, vectors=0.25)  # on both of its terms
     weight_decay: NonNegativeFloat = 0.1
 
     def build(self) -> None:
