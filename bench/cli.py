@@ -32,7 +32,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("interrupted; the same command resumes", file=sys.stderr)
         return 128 + stop.args[0]
     except OSError as error:
-        print(f"error: {error}. What had finished is kept; the same command resumes.", file=sys.stderr)
+        print(
+            f"error: {error}. What had finished is kept; the same command resumes.", file=sys.stderr
+        )
         return 1
     finally:
         for number, handler in handlers.items():
@@ -68,33 +70,70 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, text: str, plugins: bool = False) -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=text, description=text)
         if plugins:
-            added.add_argument("--plugins", type=_path, default=Path(), metavar="DIR", help="the folder that holds your own methods/, metrics/ and datasets/ (default: this one)")
+            added.add_argument(
+                "--plugins",
+                type=_path,
+                default=Path(),
+                metavar="DIR",
+                help="the folder that holds your own methods/, metrics/ and datasets/ (default: this one)",
+            )
         return added
 
     run = command("run", "train, score and rank a sweep")
     run.add_argument("sweep", type=_path)
-    run.add_argument("--out", type=_path, default=Path("results"), metavar="DIR", help="default: results")
-    run.add_argument("--jobs", type=_count, metavar="N", help="the total budget of cores (default: all)")
-    run.add_argument("--dry-run", action="store_true", help="list the runs and estimate time and disk")
+    run.add_argument(
+        "--out", type=_path, default=Path("results"), metavar="DIR", help="default: results"
+    )
+    run.add_argument(
+        "--jobs", type=_count, metavar="N", help="the total budget of cores (default: all)"
+    )
+    run.add_argument(
+        "--dry-run", action="store_true", help="list the runs and estimate time and disk"
+    )
     run.add_argument("--no-report", action="store_true", help="write only the three CSV files")
-    run.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts")
+    run.add_argument(
+        "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts"
+    )
     run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
-    report = command("report", "rebuild the tables and the report from stored runs, pooling several folders")
-    report.add_argument("sources", type=_path, nargs="*", metavar="SOURCE", help="output folders (default: --out), or a sweep file to report on")
-    report.add_argument("--out", type=_path, metavar="DIR", help="default: the one source folder, or else results")
+    report = command(
+        "report", "rebuild the tables and the report from stored runs, pooling several folders"
+    )
+    report.add_argument(
+        "sources",
+        type=_path,
+        nargs="*",
+        metavar="SOURCE",
+        help="output folders (default: --out), or a sweep file to report on",
+    )
+    report.add_argument(
+        "--out", type=_path, metavar="DIR", help="default: the one source folder, or else results"
+    )
     report.add_argument("--name", help="the sweep to report on, where a folder holds several")
     report.add_argument("--jobs", type=_count, metavar="N")
 
     score = command("score", "score codes from .npy, .npz or CSV files", plugins=True)
     score.add_argument("codes", type=_path, help="an .npz may hold both `codes` and `factors`")
     score.add_argument("factors", type=_path, nargs="?")
-    score.add_argument("--metrics", nargs="+", metavar="NAME", help="default: mig dci identifiability mcc")
-    score.add_argument("--kinds", nargs="+", metavar="KIND", help="one for each factor, or NAME=KIND")
-    score.add_argument("--factor-columns", nargs="+", metavar="NAME", help="which columns are factors; in a single table, the rest are codes")
-    score.add_argument("--peers", nargs="+", type=_path, default=[], metavar="FILE", help="other seeds' codes")
+    score.add_argument(
+        "--metrics", nargs="+", metavar="NAME", help="default: mig dci identifiability mcc"
+    )
+    score.add_argument(
+        "--kinds", nargs="+", metavar="KIND", help="one for each factor, or NAME=KIND"
+    )
+    score.add_argument(
+        "--factor-columns",
+        nargs="+",
+        metavar="NAME",
+        help="which columns are factors; in a single table, the rest are codes",
+    )
+    score.add_argument(
+        "--peers", nargs="+", type=_path, default=[], metavar="FILE", help="other seeds' codes"
+    )
     score.add_argument("--seed", type=int, default=0)
-    score.add_argument("--yardsticks", action="store_true", help="add each score's ceiling and chance level")
+    score.add_argument(
+        "--yardsticks", action="store_true", help="add each score's ceiling and chance level"
+    )
     score.add_argument("--json", action="store_true")
 
     command("list", "show each plug-in with its parameters, defaults and citation", plugins=True)

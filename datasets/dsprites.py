@@ -13,7 +13,9 @@ class DSprites(Stored):
     """dSprites from its .npz or .hdf5 file, whole or a subset of its rows."""
 
     citation = "Matthey et al. 2017"
-    downloads = [Download(URL + "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.hdf5", f"sha256:{SHA256}")]
+    downloads = [
+        Download(URL + "dsprites_ndarray_co1sh3sc6or40x32y32_64x64.hdf5", f"sha256:{SHA256}")
+    ]
 
     def read(self) -> Contents:
         path = self.location()

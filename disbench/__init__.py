@@ -11,9 +11,10 @@ if not (Path(__file__).parent / "bench").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
 if TYPE_CHECKING:
+    from disbench.bench.checks.contract import check
     from disbench.bench.data.contents import Contents, grid_values, in_blocks, npz_blocks, read_hdf5
     from disbench.bench.data.dataset import Dataset, Download, Generated, Stored, resize
-    from disbench.bench.errors import InputError
+    from disbench.bench.errors import InputError, unknown
     from disbench.bench.plugins.options import by_data
     from disbench.bench.runner.api import Results, run
     from disbench.bench.scoring.arrays import score, with_kinds
@@ -35,9 +36,10 @@ if TYPE_CHECKING:
 
 # Imported on first use: torch takes a second to load, and `--help` and `score` do not need it.
 _HOMES = {
+    "checks.contract": ["check"],
     "data.contents": ["Contents", "grid_values", "in_blocks", "npz_blocks", "read_hdf5"],
     "data.dataset": ["Dataset", "Download", "Generated", "Stored", "resize"],
-    "errors": ["InputError"],
+    "errors": ["InputError", "unknown"],
     "plugins.options": ["by_data"],
     "runner.api": ["Results", "run"],
     "scoring.arrays": ["score", "with_kinds"],

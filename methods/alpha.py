@@ -28,7 +28,9 @@ class Alpha(BoxAutoencoder):
         self.curves = (
             CoordinateMLP(latents, width, width, depth)
             if self.additive
-            else nn.Sequential(mlp(latents, latents * width, width, depth), nn.Unflatten(1, (latents, -1)))
+            else nn.Sequential(
+                mlp(latents, latents * width, width, depth), nn.Unflatten(1, (latents, -1))
+            )
         )
         self.readout = nn.Linear(latents * width, setup.size)
 

@@ -7,7 +7,6 @@ from torch import Tensor
 from disbench import CoordinateMLP, Step, Terms, by_data
 from disbench.methods._box import BoxAutoencoder, overshoot
 
-
 EQ7_SHARE = 0.3  # of the steps, when the bound is staged
 
 
@@ -41,7 +40,8 @@ class GDRAE(BoxAutoencoder):
         points = step.uniform((self.points, self.setup.latents), -1, 1)
         s = self.singular_values(points)
         return {
-            "reconstruction": self.reconstruction_weight * self.reconstruction(self.decoder(noisy), x),
+            "reconstruction": self.reconstruction_weight
+            * self.reconstruction(self.decoder(noisy), x),
             "bound": self.bound * self.outside(z, step),
             "s_norm": self.s_norm * s.square().sum(1).mean(),
             "ortho": self.ortho * self.non_orthogonality(points, s, step).mean(),

@@ -28,10 +28,16 @@ class GDRAEFlow(BoxAutoencoder):
     def build(self) -> None:
         setup, width = self.setup, self.flow_width
         self.encoder = setup.encoder()
-        if setup.images and setup.shape[0] <= 4 and setup.shape[1:] in ((16, 16), (32, 32), (64, 64)):
+        if (
+            setup.images
+            and setup.shape[0] <= 4
+            and setup.shape[1:] in ((16, 16), (32, 32), (64, 64))
+        ):
             self.flow = picture_flow(setup.latents, setup.shape[1], width)
         else:
-            self.flow = dense_flow(setup.latents, max(width, 2 * (max(setup.size, setup.latents) // 2 + 1)))
+            self.flow = dense_flow(
+                setup.latents, max(width, 2 * (max(setup.size, setup.latents) // 2 + 1))
+            )
         hidden = [nn.Linear(setup.latents, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()]
         self.predictor = nn.Sequential(*hidden, nn.Linear(width, setup.latents))
         self.log_scale = nn.Parameter(torch.zeros(()))

@@ -11,7 +11,10 @@ class QLAE(Method):
     """Each latent is rounded to one of a few learned values, under strong weight decay."""
 
     citation = "Hsu et al. 2023"
-    grid = {"weight_decay": [0.01, 0.1, 1], "commitment": by_data(images=[0.001, 0.01], vectors=[0.01, 0.25])}
+    grid = {
+        "weight_decay": [0.01, 0.1, 1],
+        "commitment": by_data(images=[0.001, 0.01], vectors=[0.01, 0.25]),
+    }
 
     levels: Annotated[int, Field(ge=2)] = 10
     commitment: NonNegativeFloat = by_data(images=0.01, vectors=0.25)  # on both of its terms
@@ -19,7 +22,9 @@ class QLAE(Method):
 
     def build(self) -> None:
         super().build()
-        self.values = nn.Parameter(torch.linspace(-0.5, 0.5, self.levels).repeat(self.setup.latents, 1))
+        self.values = nn.Parameter(
+            torch.linspace(-0.5, 0.5, self.levels).repeat(self.setup.latents, 1)
+        )
 
     def optimizers(self, lr: float) -> list[torch.optim.Optimizer]:
         decayed = [w for name, w in self.named_parameters() if name.endswith("weight")]
@@ -37,7 +42,9 @@ class QLAE(Method):
         return self.nearest(self.encoder(x))
 
     def prior(self, count: int) -> Tensor:
-        return self.values.detach().T.gather(0, torch.randint(self.levels, (count, self.setup.latents)))
+        return self.values.detach().T.gather(
+            0, torch.randint(self.levels, (count, self.setup.latents))
+        )
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         z = self.encoder(x)

@@ -40,7 +40,8 @@ class Tripod(BoxAutoencoder):
             # The paper's weights go with a mean over pixels.
             "reconstruction": self.reconstruction(self.decoder(z), x) / self.setup.size,
             "independence": self.independence * multiinformation(z / spread),
-            "hessian": self.hessian * self.interaction(z[: self.hessian_examples], spread, step).mean(),
+            "hessian": self.hessian
+            * self.interaction(z[: self.hessian_examples], spread, step).mean(),
         }
 
     def interaction(self, z: Tensor, spread: Tensor, step: Step) -> Tensor:
@@ -49,7 +50,9 @@ class Tripod(BoxAutoencoder):
         moves = EPSILON * spread * directions
         # Layer by layer, which also keeps these small differences in float32.
         hidden, shares = torch.cat([z[None], z + moves, z - moves]).flatten(0, 1), []
-        activations = [layer for layer in self.decoder.children() if isinstance(layer, nn.ReLU | nn.SiLU)]
+        activations = [
+            layer for layer in self.decoder.children() if isinstance(layer, nn.ReLU | nn.SiLU)
+        ]
         for layer in self.decoder.children():
             hidden = layer(hidden)
             if layer in activations[-PENALISED_LAYERS:]:

@@ -18,7 +18,9 @@ class DCI(Metric):
 
     def score(self, sample: Sample) -> tuple[float, float, float]:
         targets = [
-            sample.classes[:, f] if sample.discrete[f] or factor.kind == "cyclic" else sample.values[:, f]
+            sample.classes[:, f]
+            if sample.discrete[f] or factor.kind == "cyclic"
+            else sample.values[:, f]
             for f, factor in enumerate(sample.factors)
         ]
         train, test = sample.codes[sample.train], sample.codes[sample.test]

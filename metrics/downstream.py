@@ -16,12 +16,14 @@ class Downstream(Metric):
 
     def check(self, sample: Sample) -> None:
         if not self.labels or max(self.labels) > len(sample.train):
-            raise InputError(f"`labels` must list counts up to the {len(sample.train)} training rows")
+            raise InputError(
+                f"`labels` must list counts up to the {len(sample.train)} training rows"
+            )
 
     def score(self, sample: Sample) -> list[float]:
         accuracies = []
         for rows in (sample.train[:count] for count in self.labels):
             known = list(sample.classes[rows].T)
             _, predictions = boosted_trees(sample.codes[rows], known, sample.codes[sample.test])
-            accuracies.append(float(np.mean(sample.classes[sample.test].T == predictions)))
+            accuracies.append(float(np.mean(predictions == sample.classes[sample.test].T)))
         return accuracies

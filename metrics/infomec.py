@@ -69,7 +69,9 @@ def neighbour_information(z: np.ndarray, all_classes: np.ndarray) -> list[float]
             shifts = np.lib.stride_tricks.sliding_window_view(padded, len(own))
             radius = np.maximum(own - shifts[: k + 1], shifts[k:] - own).min(0)
             radius -= 4 * np.spacing(abs(own) + radius)  # leaves out the k-th neighbour itself
-            within = np.searchsorted(line, own + radius, "right") - np.searchsorted(line, own - radius)
+            within = np.searchsorted(line, own + radius, "right") - np.searchsorted(
+                line, own - radius
+            )
             total += np.sum(digamma(k) - digamma(len(own)) - digamma(within.clip(min=1)))
         found.append(max(digamma(len(line)) + total / len(line), 0.0) if len(line) else 0.0)
     return found

@@ -23,7 +23,11 @@ def main(options: Namespace) -> int:
                 continue
             summary = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
             print(f"  {name}: {summary}" + f" [{cls.citation}]" * bool(cls.citation))
-            own = {n: o.default for n, o in options_of(cls).items() if n not in shared or o.default != shared[n].default}
+            own = {
+                n: o.default
+                for n, o in options_of(cls).items()
+                if n not in shared or o.default != shared[n].default
+            }
             _print_defaults("defaults", own)
             _print_defaults("grid", getattr(cls, "grid", {}))
         print()
@@ -39,4 +43,7 @@ def _print_defaults(title: str, values: dict[str, Any]) -> None:
         return str(value)
 
     if values:
-        print(f"      {title}: " + ", ".join(f"{name}={text(value)}" for name, value in values.items()))
+        print(
+            f"      {title}: "
+            + ", ".join(f"{name}={text(value)}" for name, value in values.items())
+        )

@@ -17,10 +17,20 @@ def _run(file: SweepFile, options: Namespace) -> int:
     from disbench.bench.runner.api import run
 
     report = not options.no_report
-    results = run(file, options.out, options.jobs, shard=options.shard, scheduler=options.scheduler, report=report)
+    results = run(
+        file,
+        options.out,
+        options.jobs,
+        shard=options.shard,
+        scheduler=options.scheduler,
+        report=report,
+    )
     print_leaderboard(Console(), results.manifest, results.leaderboard, results.runs)
     written = options.out / results.manifest.name
-    print(f"\nWrote {written}_*.csv" + f" and {written / 'report.html'}" * (report and options.shard[1] == 1))
+    print(
+        f"\nWrote {written}_*.csv"
+        + f" and {written / 'report.html'}" * (report and options.shard[1] == 1)
+    )
     return int((results.runs["status"] == "failed").any())
 
 
@@ -45,10 +55,19 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
     print(f"{runs} runs: {runs - left} stored, {left} to train", flush=True)
     found = estimate(execution, backlog)
     rows = [
-        [*cell, str(e.runs), str(e.stored), e.error or duration(e.core_seconds), decimal(e.disk_bytes)]
+        [
+            *cell,
+            str(e.runs),
+            str(e.stored),
+            e.error or duration(e.core_seconds),
+            decimal(e.disk_bytes),
+        ]
         for cell, e in found.items()
     ]
     print_table(Console(), ["data set", "method", "runs", "stored", "core time", "disk"], rows)
-    seconds, size = sum(e.core_seconds for e in found.values()), sum(e.disk_bytes for e in found.values())
+    seconds, size = (
+        sum(e.core_seconds for e in found.values()),
+        sum(e.disk_bytes for e in found.values()),
+    )
     print(f"About {duration(seconds / jobs)} with --jobs {jobs}, and {decimal(size)} of disk.")
     return 0

@@ -85,7 +85,7 @@ def _convert(dataset: Stored, folder: Path, stamp: str) -> None:
         Progress(console=console, transient=True, disable=not console.is_terminal) as progress,
     ):
         task = progress.add_task("Converting the data", total=expected)
-        for block in _blocks(contents, dataset.size):
+        for block in _blocks(contents, dataset.size or contents.size):
             # Written, not mapped, so that the converted data never counts as this process's memory.
             file.write(np.ascontiguousarray(block).data)
             rows += len(block)

@@ -21,6 +21,7 @@ class Contents:
     factors: list[Factor]
     values: np.ndarray  # (N, F)
     blocks: Iterable[np.ndarray]  # the N examples in order: (n, H, W, C) uint8, or (n, D) floats
+    size: int | None = None  # to resize pictures to, unless the sweep gives one
 
 
 def grid_values(factors: list[Factor]) -> np.ndarray:

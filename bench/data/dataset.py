@@ -26,6 +26,7 @@ class Dataset(Configurable):
     """The options here narrow or stress any data set; the harness applies them."""
 
     train: ClassVar[dict[str, Any]] = {}  # defaults of `train` keys that suit this data
+    unscored: ClassVar[tuple[str, ...]] = ()  # factors that are scored only if `score` names them
 
     vary: list[str] | None = None
     fix: dict[str, Value] = {}
@@ -107,10 +108,12 @@ def home() -> Path:
 
 
 def resize(pictures: Tensor, size: int | None) -> Tensor:
-    """(B, C, H, W) to (B, C, size, size), by averaging, so that sub-pixel positions survive."""
+    """(B, C, H, W) to (B, C, size, size), shrinking by averages to keep sub-pixel detail."""
     height, width = pictures.shape[2:]
     if size is None or height == width == size:
         return pictures
+    if max(height, width) < size:
+        return torch.nn.functional.interpolate(pictures, size, mode="bilinear")
     if height == width and height % size == 0:
         return torch.nn.functional.avg_pool2d(pictures, height // size)
     return torch.nn.functional.adaptive_avg_pool2d(pictures, size)

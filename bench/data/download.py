@@ -16,7 +16,9 @@ def download(plugin: Plugin) -> list[Path]:
     if not issubclass(cls, Stored):
         raise InputError(f"{plugin.name} is generated, so there is nothing to download")
     if not cls.downloads:
-        raise InputError(f"{plugin.name} has no public download; give its file's `path` in the sweep")
+        raise InputError(
+            f"{plugin.name} has no public download; give its file's `path` in the sweep"
+        )
     folder = home() / "downloads"
     folder.mkdir(parents=True, exist_ok=True)
     for file in cls.downloads:
@@ -26,7 +28,9 @@ def download(plugin: Plugin) -> list[Path]:
             elif not (folder / file.name).exists():
                 # With no published checksum, a file is kept only once it has been read through.
                 with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                    fetched = Path(pooch.retrieve(file.url, None, file.name, scratch, progressbar=True))
+                    fetched = Path(
+                        pooch.retrieve(file.url, None, file.name, scratch, progressbar=True)
+                    )
                     for _ in cls(path=fetched).read().blocks:
                         pass
                     fetched.replace(folder / file.name)

@@ -59,7 +59,7 @@ class Narrowing:
         """Those named in `score`, or else all that vary."""
         varying = self.varying_columns(rows)
         if self.dataset.score is None:
-            return varying
+            return [c for c in varying if self.factors[c].name not in self.dataset.unscored]
         columns = list(dict.fromkeys(self.column(name) for name in self.dataset.score))
         for column in set(columns) - set(varying):
             raise InputError(f"{self.factors[column].name!r} is constant, so it cannot be scored")

@@ -43,7 +43,9 @@ def interval(scores: np.ndarray, field: np.ndarray, inflation: float = 1.0) -> t
     field = np.append(field, scores)
     if field.min() == field.max():
         return scores.mean(), scores.mean()
-    ends = np.array([t_interval(scores, inflation), unseen_seed_interval(scores, field.min(), field.max())])
+    ends = np.array(
+        [t_interval(scores, inflation), unseen_seed_interval(scores, field.min(), field.max())]
+    )
     return ends.min(), ends.max()
 
 

@@ -14,7 +14,15 @@ from disbench.bench.store.records import OTHER_SEEDS, Manifest, Scores
 
 OPTIMISTIC = "own seed (optimistic)"
 ONLY_SETTING = "only setting"
-PAIR_COLUMNS = ["dataset", "method", "other", "difference", "chance_of_beating", "p_value", "verdict"]
+PAIR_COLUMNS = [
+    "dataset",
+    "method",
+    "other",
+    "difference",
+    "chance_of_beating",
+    "p_value",
+    "verdict",
+]
 OVERALL_COLUMNS = ["method", "rank", "percentile", "percentile_low", "percentile_high", "mean_rank"]
 
 
@@ -69,7 +77,9 @@ def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, S
             for c, rank in zip(chosen, ranks, strict=True)
         ]
         sign = _sign(manifest, manifest.rank_by)
-        board += sorted(rows, key=lambda r: (r["rank"], np.nan_to_num(-sign * r[manifest.rank_by], nan=np.inf)))
+        board += sorted(
+            rows, key=lambda r: (r["rank"], np.nan_to_num(-sign * r[manifest.rank_by], nan=np.inf))
+        )
     leaderboard = pd.DataFrame(board, columns=None if board else ["dataset", "method", "rank"])
     behind = [c.runs for group in contenders.values() for c in group]
     return Tables(
@@ -90,7 +100,11 @@ def _with_failures_counted(manifest: Manifest, runs: pd.DataFrame) -> pd.DataFra
     """A failed run gets the metric's worst value, or the worst seen if the metric has no bound."""
     counted, failed = runs.copy(), runs["status"] == "failed"
     for name, metric in manifest.scores.items():
-        bound, seen = (metric.high, runs[name].max()) if metric.lower_is_better else (metric.low, runs[name].min())
+        bound, seen = (
+            (metric.high, runs[name].max())
+            if metric.lower_is_better
+            else (metric.low, runs[name].min())
+        )
         counted.loc[failed, name] = seen if bound is None else bound
     return counted
 
@@ -102,7 +116,9 @@ class _Summary:
         self.scores = manifest.scores
         self.controls = {info.label for info in manifest.methods if info.control}
         field = runs[~runs["method"].isin(self.controls) & (runs["status"] == "ok")]
-        self.ranges = {name: field[name].agg(["min", "max"]).dropna().to_numpy() for name in self.scores}
+        self.ranges = {
+            name: field[name].agg(["min", "max"]).dropna().to_numpy() for name in self.scores
+        }
 
     def of(self, runs: pd.DataFrame, inflation: float = 1.0) -> dict[str, Any]:
         ok = runs["status"].to_numpy() == "ok"
@@ -119,7 +135,10 @@ class _Summary:
             )
             mean = values.mean() if len(values) else np.nan
             row |= {name: mean, f"{name}_low": low, f"{name}_high": high}
-        return row | {"seconds": runs["seconds"].mean(), "parameters": int(runs["parameters"].max())}
+        return row | {
+            "seconds": runs["seconds"].mean(),
+            "parameters": int(runs["parameters"].max()),
+        }
 
 
 def _choose(manifest: Manifest, method: str, runs: pd.DataFrame) -> _Contender:
@@ -130,7 +149,11 @@ def _choose(manifest: Manifest, method: str, runs: pd.DataFrame) -> _Contender:
     rows = np.full((len(settings), len(seeds)), -1)
     rows[setting, seed] = np.arange(len(runs))
     rule, finished = manifest.select, rows >= 0
-    by = manifest.rank_by if rule == OTHER_SEEDS else next(m for m in manifest.metrics if m.name == rule).scores[0]
+    by = (
+        manifest.rank_by
+        if rule == OTHER_SEEDS
+        else next(m for m in manifest.metrics if m.name == rule).scores[0]
+    )
     scores = np.where(finished, _sign(manifest, by) * runs[by].to_numpy()[rows], np.nan)
     if rule == OTHER_SEEDS and not np.isnan(scores[finished]).any():
         choice, rule = by_other_seeds(scores), rule if len(seeds) > 1 else OPTIMISTIC
@@ -156,7 +179,9 @@ def _rank(merits: list[np.ndarray], inflations: list[float]) -> tuple[np.ndarray
     return ranks, p_values
 
 
-def _compare(manifest: Manifest, contenders: list[_Contender]) -> tuple[np.ndarray, list[dict[str, Any]]]:
+def _compare(
+    manifest: Manifest, contenders: list[_Contender]
+) -> tuple[np.ndarray, list[dict[str, Any]]]:
     merits = [_merit(manifest, contender).to_numpy() for contender in contenders]
     ranks, p_values = _rank(merits, [contender.inflation for contender in contenders])
     tests = []
@@ -201,7 +226,13 @@ def _overall(
     ranks, _ = _rank(list(by_method.values()), inflations)
     mean_ranks = leaderboard.groupby("method")["rank"].mean()
     rows = [
-        (m, rank, v.mean(), *np.clip(statistics.interval(v, percentiles.to_numpy(), i), 0, 1), mean_ranks[m])
+        (
+            m,
+            rank,
+            v.mean(),
+            *np.clip(statistics.interval(v, percentiles.to_numpy(), i), 0, 1),
+            mean_ranks[m],
+        )
         for (m, v), rank, i in zip(by_method.items(), ranks, inflations, strict=True)
     ]
     table = pd.DataFrame(rows, columns=OVERALL_COLUMNS)

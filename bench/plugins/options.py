@@ -106,4 +106,8 @@ def values_of(configured: Configurable) -> dict[str, Any]:
 def portable(configured: Configurable) -> dict[str, Any]:
     """The values without paths: a file's content matters, and its place does not."""
     values = values_of(configured)
-    return {n: v for n, v in values.items() if not isinstance(getattr(configured, n), Path) and v is not None}
+    return {
+        n: v
+        for n, v in values.items()
+        if not isinstance(getattr(configured, n), Path) and v is not None
+    }

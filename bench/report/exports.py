@@ -65,7 +65,9 @@ def distinguishing_keys(manifest: Manifest) -> dict[tuple[str, str], list[str]]:
     return {cell: [k for k, v in values.items() if len(v) > 1] for cell, values in seen.items()}
 
 
-def boards(manifest: Manifest, leaderboard: pd.DataFrame, every_interval: bool = False) -> list[Board]:
+def boards(
+    manifest: Manifest, leaderboard: pd.DataFrame, every_interval: bool = False
+) -> list[Board]:
     keys, rank_by = distinguishing_keys(manifest), manifest.rank_by
     others = [score for score in manifest.scores if score != rank_by]
     header = ["rank", "method", rank_by, *others, "runs", "settings", "seconds", "chosen"]
@@ -93,13 +95,20 @@ def boards(manifest: Manifest, leaderboard: pd.DataFrame, every_interval: bool =
                 winners.append(False)
         width = None if any(row[-1] for row in rows) else -1
         note = _note(manifest, table)
-        found.append(Board(dataset, note, header[:width], [r[:width] for r in rows], winners, (1, 2)))
+        found.append(
+            Board(dataset, note, header[:width], [r[:width] for r in rows], winners, (1, 2))
+        )
     return found
 
 
 def overall_board(overall: pd.DataFrame) -> Board:
     rows = [
-        [str(row["rank"]), row["method"], with_interval(row, "percentile"), f"{row['mean_rank']:.1f}"]
+        [
+            str(row["rank"]),
+            row["method"],
+            with_interval(row, "percentile"),
+            f"{row['mean_rank']:.1f}",
+        ]
         for row in overall.to_dict("records")
     ]
     note = "A run's percentile among its data set's runs, averaged over data sets."
@@ -114,7 +123,9 @@ def _note(manifest: Manifest, table: pd.DataFrame) -> str:
         parts.append("Means over seeds with 95% intervals; bold methods are beaten by no other.")
     else:
         parts.append("One seed gives no interval and separates no methods.")
-    if rules := [rule.replace("_", " ") for rule in table["selection"].unique() if rule != ONLY_SETTING]:
+    if rules := [
+        rule.replace("_", " ") for rule in table["selection"].unique() if rule != ONLY_SETTING
+    ]:
         parts.append(f"Settings chosen by: {', '.join(rules)}.")
     if table["n_failed"].any():
         parts.append("A failed run counts as the worst score.")
@@ -160,6 +171,9 @@ def to_latex(all_boards: list[Board]) -> bytes:
 
 def _cells(board: Board, escape: Any, bold: str) -> list[list[str]]:
     return [
-        [bold.format(escape(cell)) if wins and n in board.bold else escape(cell) for n, cell in enumerate(row)]
+        [
+            bold.format(escape(cell)) if wins and n in board.bold else escape(cell)
+            for n, cell in enumerate(row)
+        ]
         for row, wins in zip(board.rows, board.winners, strict=True)
     ]

@@ -55,7 +55,9 @@ def figures(manifest: Manifest, tables: Tables, store: Store) -> Iterator[Figure
             yield figure("trade_offs", "Score against reconstruction and time", caption, draw)
         if len(scores) > 1 and len(runs) > 2:
             draw = partial(charts.metric_agreement, runs, scores)
-            yield figure("agreement", "Agreement between metrics", "Spearman correlation over runs.", draw)
+            yield figure(
+                "agreement", "Agreement between metrics", "Spearman correlation over runs.", draw
+            )
         path = store.path("datasets", manifest.dataset(dataset).yardstick_key, ".safetensors")
         sheet = load_file(path) if path.exists() else {}
         if sheet:
@@ -70,7 +72,9 @@ def figures(manifest: Manifest, tables: Tables, store: Store) -> Iterator[Figure
                     f"method_{method}",
                     method,
                     f"The median seed, {run['seed']}: {score} {number(run[score])}. {setting}",
-                    partial(gallery.run_gallery, arrays, gallery.factor_names(sheet), colours[method]),
+                    partial(
+                        gallery.run_gallery, arrays, gallery.factor_names(sheet), colours[method]
+                    ),
                 )
 
 

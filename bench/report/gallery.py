@@ -29,7 +29,12 @@ def contact_sheet(sheet: Arrays) -> list[Axes]:
         return axes
     axes = panels(min(len(names), MOST_PANELS) or 1, 2.4, 2.4)
     for column, ax in enumerate(axes):
-        ax.scatter(*sheet["points"].T, c=sheet["values"][:, column] if names else None, s=6, rasterized=True)
+        ax.scatter(
+            *sheet["points"].T,
+            c=sheet["values"][:, column] if names else None,
+            s=6,
+            rasterized=True,
+        )
         _bare(ax, names[column] if names else "")
     return axes
 
@@ -40,7 +45,9 @@ def run_gallery(arrays: Arrays, factors: list[str], colour: str) -> list[Axes]:
     latents = [f"z{latent}" for latent in shown["latents"]]
     drawers: dict[str, Callable[[Axes], None]] = {
         "traversals_png": lambda ax: _picture(ax, shown["traversals_png"], latents, "traversals"),
-        "reconstructions_png": lambda ax: _picture(ax, shown["reconstructions_png"], ["data", "model"], "reconstructions"),
+        "reconstructions_png": lambda ax: _picture(
+            ax, shown["reconstructions_png"], ["data", "model"], "reconstructions"
+        ),
         "grid": lambda ax: _coordinate_grid(ax, shown),
         "traversals": lambda ax: _traversals(ax, shown, latents),
         "reconstructions": lambda ax: _reconstructions(ax, shown, colour),
@@ -48,7 +55,11 @@ def run_gallery(arrays: Arrays, factors: list[str], colour: str) -> list[Axes]:
         "information": lambda ax: _information(ax, shown["information"], latents, factors),
     }
     pictures = "traversals_png" in shown
-    chosen = [draw for name, draw in drawers.items() if name in shown and not (pictures and name == "codes")]
+    chosen = [
+        draw
+        for name, draw in drawers.items()
+        if name in shown and not (pictures and name == "codes")
+    ]
     if curves:
         chosen.append(lambda ax: _curves(ax, curves, colour))
     axes = panels(len(chosen), *((3, 3.2) if pictures else (2.05, 2.2)), across=6)
@@ -70,7 +81,9 @@ def _picture(ax: Axes, png: np.ndarray, rows: list[str], title: str = "") -> Non
 
 
 def _data(ax: Axes, shown: Arrays, title: str) -> None:
-    ax.plot(*shown["reconstructions"][0].T, ".", color="0.8", markersize=3, zorder=0, rasterized=True)
+    ax.plot(
+        *shown["reconstructions"][0].T, ".", color="0.8", markersize=3, zorder=0, rasterized=True
+    )
     _bare(ax, title)
 
 
@@ -110,9 +123,17 @@ def _curves(ax: Axes, curves: Arrays, colour: str) -> None:
     lines = []
     for number, curve in enumerate(curves.values()):
         progress = np.linspace(0, 100, len(curve) + 1)[1:]
-        lines += ax.plot(progress, np.abs(curve), DASHES[number % 4], color=colour, lw=1.2 / (1 + number // 4))
+        lines += ax.plot(
+            progress, np.abs(curve), DASHES[number % 4], color=colour, lw=1.2 / (1 + number // 4)
+        )
     top = max(max(np.abs(curve).max() for curve in curves.values()), 1e-30)
-    ax.set(title="size of loss terms", xlabel="% of steps", yscale="log", ylim=(top * 1e-5, top * 2), xticks=[0, 50, 100])
+    ax.set(
+        title="size of loss terms",
+        xlabel="% of steps",
+        yscale="log",
+        ylim=(top * 1e-5, top * 2),
+        xticks=[0, 50, 100],
+    )
     ax.yaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.legend(lines, curves.keys(), fontsize=6.5, loc="best", labelspacing=0.2)

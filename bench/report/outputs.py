@@ -40,7 +40,9 @@ class Outputs:
 
     def are_current(self, made_from: str) -> bool:
         written = self.written
-        return written.made_from == made_from and all((self.store.out / n).exists() for n in written.files)
+        return written.made_from == made_from and all(
+            (self.store.out / n).exists() for n in written.files
+        )
 
     def replace(self, contents: dict[str, bytes], made_from: str = "", only: bool = True) -> None:
         """With `only`, our earlier files that are not among `contents` are removed."""
@@ -49,7 +51,9 @@ class Outputs:
             users = {name for name in {*contents, *written.files} if self._is_users(name, written)}
             for name in sorted(users & contents.keys()):
                 log.warning("%s is not disbench's, so it is left as it is", self.store.out / name)
-            new = {n: [hashlib.sha256(c).hexdigest()] for n, c in contents.items() if n not in users}
+            new = {
+                n: [hashlib.sha256(c).hexdigest()] for n, c in contents.items() if n not in users
+            }
             # Noted first, so that a file is still known as ours after a crash at any point.
             both = written.files | {n: written.files.get(n, []) + sums for n, sums in new.items()}
             self.store.write(self.path, Written(files=both))

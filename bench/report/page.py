@@ -26,7 +26,9 @@ def verdict(manifest: Manifest, tables: Tables, dataset: str) -> tuple[str, str]
     lead = f"{leader['method']} scores {exports.with_interval(leader, score)}"
     if not others:
         return f"{leader['method']} is the only method with results", f"{lead}."
-    pairs = tables.pairs[(tables.pairs["dataset"] == dataset) & (tables.pairs["method"] == leader["method"])]
+    pairs = tables.pairs[
+        (tables.pairs["dataset"] == dataset) & (tables.pairs["method"] == leader["method"])
+    ]
     pairs = pairs.set_index("other")
     pair = pairs.loc[pairs["difference"].abs().idxmin()]
     detail = (
@@ -38,7 +40,10 @@ def verdict(manifest: Manifest, tables: Tables, dataset: str) -> tuple[str, str]
         return f"{leader['method']} wins", detail
     needed = next(seeds for seeds in range(2, 64) if lucky_split(len(board), seeds) < ALPHA)
     if board["n_runs"].max() < needed:
-        return "Too few seeds to tell", f"{detail} Separating {len(board)} methods takes at least {needed} seeds."
+        return (
+            "Too few seeds to tell",
+            f"{detail} Separating {len(board)} methods takes at least {needed} seeds.",
+        )
     return f"No clear winner: {leader['method']} is tied with {', '.join(tied)}", detail
 
 
@@ -54,7 +59,11 @@ def render_page(
             "verdict": verdict(manifest, tables, board.title),
             "pairs": _pairs(tables, board.title),
             "settings": _settings(manifest, tables, board.title, keys),
-            "figures": [(f, base64.b64encode(png).decode()) for f, png in figures if f.dataset == board.title],
+            "figures": [
+                (f, base64.b64encode(png).decode())
+                for f, png in figures
+                if f.dataset == board.title
+            ],
         }
         for board in boards
     ]
@@ -68,7 +77,9 @@ def render_page(
     page = templates.get_template("report.html.jinja").render(
         manifest=manifest,
         sections=sections,
-        overall=exports.overall_board(tables.overall) if len(boards) > 1 and len(tables.overall) else None,
+        overall=exports.overall_board(tables.overall)
+        if len(boards) > 1 and len(tables.overall)
+        else None,
         colours=method_colours(manifest),
         planned=sum(len(setting.seeds) for setting in manifest.settings),
         done=len(tables.runs),
@@ -81,7 +92,9 @@ def render_page(
 
 def _table(frame: pd.DataFrame) -> exports.Board:
     rows = frame.head(MOST_ROWS).to_numpy().tolist()
-    note = f"The first {MOST_ROWS} of {len(frame)} rows; the CSV files hold all." * (len(frame) > MOST_ROWS)
+    note = f"The first {MOST_ROWS} of {len(frame)} rows; the CSV files hold all." * (
+        len(frame) > MOST_ROWS
+    )
     return exports.Board("", note, list(frame.columns), rows, [False] * len(rows), ())
 
 

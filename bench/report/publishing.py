@@ -27,7 +27,9 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
         f"{name}_settings.csv": exports.to_csv(tables.settings),
         f"{name}_leaderboard.csv": exports.to_csv(tables.leaderboard),
     }
-    code = sorted(path for stage in ("report", "leaderboard") for path in (HARNESS / stage).glob("*.*"))
+    code = sorted(
+        path for stage in ("report", "leaderboard") for path in (HARNESS / stage).glob("*.*")
+    )
     made_from = files.digest(
         manifest.model_dump_json(), contents, levels, [files.file_digest(path) for path in code]
     )
@@ -35,7 +37,9 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
         # The tables first: they must not wait for, or depend on, the figures.
         outputs.replace(contents, only=not report)
         if report:
-            folder = {f"{name}/{file}": c for file, c in _report(manifest, tables, store, jobs).items()}
+            folder = {
+                f"{name}/{file}": c for file, c in _report(manifest, tables, store, jobs).items()
+            }
             outputs.replace(contents | folder, made_from)
     return tables
 

@@ -15,7 +15,9 @@ MOST_ERRORS = 5
 WIDE = 10_000
 
 
-def print_table(console: Console, header: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
+def print_table(
+    console: Console, header: Sequence[str], rows: Sequence[Sequence[str | Text]]
+) -> None:
     """Never narrowed to the terminal: a cut number is worse than a wrapped line."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name in header:
@@ -26,7 +28,9 @@ def print_table(console: Console, header: Sequence[str], rows: Sequence[Sequence
     console.print(table, crop=False, width=WIDE)
 
 
-def print_leaderboard(console: Console, manifest: Manifest, leaderboard: pd.DataFrame, runs: pd.DataFrame) -> None:
+def print_leaderboard(
+    console: Console, manifest: Manifest, leaderboard: pd.DataFrame, runs: pd.DataFrame
+) -> None:
     boards = exports.boards(manifest, leaderboard)
     for board in boards:
         console.print(Text(f"\n{board.title}", "bold"))
@@ -39,6 +43,10 @@ def print_leaderboard(console: Console, manifest: Manifest, leaderboard: pd.Data
         console.print(Text(f"\n{note}"))
     failed = runs[runs["status"] == "failed"]
     if len(failed):
-        console.print(f"\n{len(failed)} of {len(runs)} runs failed, and will be tried again next time:")
-        for (method, error), count in failed.value_counts(["method", "error"]).head(MOST_ERRORS).items():
+        console.print(
+            f"\n{len(failed)} of {len(runs)} runs failed, and will be tried again next time:"
+        )
+        for (method, error), count in (
+            failed.value_counts(["method", "error"]).head(MOST_ERRORS).items()
+        ):
             console.print(Text(f"  {count} x {method}: {error}"), soft_wrap=True)

@@ -70,7 +70,9 @@ def run(
     store.create()
     Outputs(store, manifest.name).require_free()
     store.write(store.path("sweeps", manifest.name), manifest)
-    Execution(planned, store, workers, shard, scheduler).carry_out(Console(stderr=True, quiet=quiet))
+    Execution(planned, store, workers, shard, scheduler).carry_out(
+        Console(stderr=True, quiet=quiet)
+    )
     # Each of many shards would draw the same figures, from a sweep that is not finished.
     tables = publish(manifest, store, min(workers, cores), report and shard[1] == 1)
     frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall)

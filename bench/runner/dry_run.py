@@ -64,7 +64,9 @@ def probe(job: jobs.TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float,
     seconds = first.seconds
     if first.finished is None:
         second = jobs.train_segment(job, first.state, PROBE_SECONDS)
-        seconds += (second.seconds - seconds) * (1 - first.progress) / (second.progress - first.progress)
+        seconds += (
+            (second.seconds - seconds) * (1 - first.progress) / (second.progress - first.progress)
+        )
     brief = replace(job, train=job.train | {"steps": 1}, runs=job.runs[:1])
     started = time.monotonic()
     segment = jobs.train_segment(brief, None, PROBE_SECONDS)

@@ -27,7 +27,12 @@ class Backlog:
 
 class Execution:
     def __init__(
-        self, plan: Plan, store: Store, jobs: int, shard: Shard = (1, 1), scheduler: str | None = None
+        self,
+        plan: Plan,
+        store: Store,
+        jobs: int,
+        shard: Shard = (1, 1),
+        scheduler: str | None = None,
     ) -> None:
         self.plan, self.store, self.jobs, self.cluster = plan, store, jobs, scheduler
         self.shard = shard
@@ -52,7 +57,9 @@ class Execution:
                     unscored.append((setting, key))
         # An interrupted command's stacks are kept, since their make-up affects rounding.
         earlier = self.store.read(self.schedule_path, Schedule) or Schedule()
-        kept = [s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)]
+        kept = [
+            s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)
+        ]
         rest = untrained.difference(*(stack.runs for stack in kept))
         stacks = kept + self.scheduler.stacks([key for key in keys if key in rest], self.jobs)
         if self.cluster:
@@ -62,14 +69,19 @@ class Execution:
     def carry_out(self, console: Console) -> None:
         backlog, manifest, tasks = self.backlog(), self.plan.manifest, self.tasks
         stored = len(backlog.keys) - len(backlog.untrained)
-        console.print(f"{len(backlog.keys)} runs: {stored} stored, {len(backlog.untrained)} to train")
+        console.print(
+            f"{len(backlog.keys)} runs: {stored} stored, {len(backlog.untrained)} to train"
+        )
         self.store.write(self.schedule_path, Schedule(stacks=backlog.stacks))
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
         work = sum(self.scheduler.cost(stack.runs) for stack in backlog.stacks)
         yardsticks = filter(None, map(tasks.yardsticks, manifest.datasets))
         wide = [stack for stack in backlog.stacks if stack.threads > 1]
         narrow = [stack for stack in backlog.stacks if stack.threads == 1]
-        with workers(self.jobs, self.cluster) as pool, tracking(console, runs, work) as tasks.tracker:
+        with (
+            workers(self.jobs, self.cluster) as pool,
+            tracking(console, runs, work) as tasks.tracker,
+        ):
             for threads in sorted({stack.threads for stack in wide}, reverse=True):
                 alike = (partial(tasks.train, s) for s in wide if s.threads == threads)
                 supervise(pool[: max(self.jobs // threads, 1)], alike)

@@ -34,7 +34,9 @@ def run_exhibits(data: Data, codes: Tensor, decoder: Decoder | None) -> dict[str
         return exhibits
     low, high = codes.quantile(torch.tensor([0.01, 0.99]), dim=0)
     start = codes[0] if data.images else codes.median(0).values
-    sweep = low + (high - low) * torch.linspace(0, 1, COLUMNS if data.images else GRID_POINTS)[:, None]
+    sweep = (
+        low + (high - low) * torch.linspace(0, 1, COLUMNS if data.images else GRID_POINTS)[:, None]
+    )
     own = torch.eye(codes.shape[1], dtype=torch.bool)[order]
     traversals = decoder(torch.where(own[:, None], sweep, start).flatten(0, 1))
     shown = COLUMNS if data.images else POINTS

@@ -46,12 +46,16 @@ class Scheduler:
             if setting.key not in names:
                 # Only float hyperparameters can differ within a stack.
                 fixed = {k: v for k, v in setting.options.items() if not isinstance(v, float)}
-                names[setting.key] = json.dumps([setting.dataset, setting.method, setting.train, fixed])
+                names[setting.key] = json.dumps(
+                    [setting.dataset, setting.method, setting.train, fixed]
+                )
             groups[names[setting.key]].append(key)
         parts = [
             part
             for group in groups.values()
-            for part in _split(group, math.ceil(len(group) / self._size(self.runs[group[0]].setting, jobs)))
+            for part in _split(
+                group, math.ceil(len(group) / self._size(self.runs[group[0]].setting, jobs))
+            )
         ]
         parts.sort(key=self.cost, reverse=True)
         # Halve any stack that would keep one core busy long after the others have finished.
@@ -92,7 +96,9 @@ class Scheduler:
         weights = 4 * 4 * 2 * train["width"] * (values + train["width"] * train["depth"])
         cache = torch.cpu.get_capabilities().get("l2_cache_size") or 2**20
         memory = MEMORY_SHARE * psutil.virtual_memory().total / jobs
-        models = min(CACHE_MULTIPLE * cache / activations, memory / (weights + activations), MOST_MODELS)
+        models = min(
+            CACHE_MULTIPLE * cache / activations, memory / (weights + activations), MOST_MODELS
+        )
         return max(int(models) // train["restarts"], 1)
 
 

@@ -58,7 +58,9 @@ class Tasks:
         run = self.store.run(key)
         if run and run.status == "ok" and (metrics := self.unscored(setting.dataset, run)):
             try:
-                scored = self._call(worker, jobs.score_run, *self._model(setting, key, run), metrics)
+                scored = self._call(
+                    worker, jobs.score_run, *self._model(setting, key, run), metrics
+                )
             except JobFailed as error:
                 scored = jobs.Scored({}, dict.fromkeys(metrics, f"scoring: {error}"))
             self._keep(setting, key, run, scored)
@@ -71,12 +73,19 @@ class Tasks:
         runs = {key: run for key, run in tried.items() if run and run.status == "ok"}
         peers = files.digest(sorted(run.arrays_sha256 for run in runs.values()))
         keys = [self.datasets[setting.dataset].score_keys[name] for name in metrics]
-        current = all(k in r.scores and r.peers.get(k) == peers for r in runs.values() for k in keys)
+        current = all(
+            k in r.scores and r.peers.get(k) == peers for r in runs.values() for k in keys
+        )
         if current or None in tried.values():
             return
         try:
-            codes = [self._call(worker, jobs.peer_codes, *self._model(setting, k, r)) for k, r in runs.items()]
-            found = self._call(worker, jobs.score_seeds, self.plan.datasets[setting.dataset], codes, metrics)
+            codes = [
+                self._call(worker, jobs.peer_codes, *self._model(setting, k, r))
+                for k, r in runs.items()
+            ]
+            found = self._call(
+                worker, jobs.score_seeds, self.plan.datasets[setting.dataset], codes, metrics
+            )
         except JobFailed as error:
             found = [jobs.Scored({}, dict.fromkeys(metrics, f"scoring: {error}"))] * len(runs)
         for (key, run), scored in zip(runs.items(), found, strict=True):
@@ -89,7 +98,8 @@ class Tasks:
         metrics = {
             name: spec
             for name, spec in self.plan.metrics.items()
-            if self.needs[name] == "factors" and not (stored and info.score_keys[name] in stored.ceiling)
+            if self.needs[name] == "factors"
+            and not (stored and info.score_keys[name] in stored.ceiling)
         }
         return partial(self._yardsticks, info, metrics) if metrics or not stored else None
 
@@ -104,10 +114,14 @@ class Tasks:
             [Member(run.setting.options, run.seed) for run in runs],
         )
 
-    def _yardsticks(self, info: DatasetInfo, metrics: dict[str, MetricSpec], worker: Worker) -> None:
+    def _yardsticks(
+        self, info: DatasetInfo, metrics: dict[str, MetricSpec], worker: Worker
+    ) -> None:
         spec, latents = self.plan.datasets[info.label], info.train["latents"][0]
         try:
-            ceiling, chance, sheet = self._call(worker, jobs.score_yardsticks, spec, latents, metrics)
+            ceiling, chance, sheet = self._call(
+                worker, jobs.score_yardsticks, spec, latents, metrics
+            )
         except JobFailed as error:
             log.warning("%s has no ceiling or chance level: %s", info.label, error)
             return
@@ -189,7 +203,9 @@ class Tasks:
                 raise JobFailed(describe(error)) from None
         raise JobFailed(f"its worker died twice{how}: a crash, or too little memory")
 
-    def _model(self, setting: Setting, key: str, run: Run) -> tuple[jobs.DataSpec, jobs.Plugin, Run, bytes]:
+    def _model(
+        self, setting: Setting, key: str, run: Run
+    ) -> tuple[jobs.DataSpec, jobs.Plugin, Run, bytes]:
         spec, method = self.plan.datasets[setting.dataset], self.plan.methods[setting.method]
         return spec, method, run, self.store.arrays_path(key).read_bytes()
 

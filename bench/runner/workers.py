@@ -134,7 +134,9 @@ def workers(count: int, scheduler: str | None) -> Iterator[list[Worker]]:
 
 def connect(scheduler: str) -> Any:
     try:
-        return importlib.import_module("distributed").Client(scheduler, timeout=10, set_as_default=False)
+        return importlib.import_module("distributed").Client(
+            scheduler, timeout=10, set_as_default=False
+        )
     except ImportError:
         raise InputError("--scheduler needs Dask: install disbench with its [dask] extra") from None
     except (OSError, ValueError) as error:
@@ -163,7 +165,9 @@ def supervise(pool: list[Worker], tasks: Iterable[Callable[[Worker], None]]) -> 
         finally:
             free.put(worker)
 
-    parallel = Parallel(len(pool), backend="threading", batch_size=1, return_as="generator_unordered")
+    parallel = Parallel(
+        len(pool), backend="threading", batch_size=1, return_as="generator_unordered"
+    )
     for _ in parallel(map(delayed(with_worker), tasks)):
         pass
 
@@ -182,7 +186,9 @@ def _follow_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_cluster(version: str, seconds: float | None, job: Callable[..., T], args: Any, kwargs: Any) -> T:
+def _on_cluster(
+    version: str, seconds: float | None, job: Callable[..., T], args: Any, kwargs: Any
+) -> T:
     if version != disbench.__version__:
         raise InputError(f"a worker has disbench {disbench.__version__}, and the sweep {version}")
     with _one_at_a_time:

@@ -99,7 +99,9 @@ def _sample(codes: Any, factors: Any, kinds: Kinds, seed: int, peers: Sequence[A
     factor_table = code_table.iloc[:, :0] if factors is None else as_frame(factors, "factors")
     (rows, latents), factor_rows = code_table.shape, len(factor_table)
     if rows != factor_rows or rows < max(latents, factor_table.shape[1]):
-        transposed = latents in factor_table.shape or rows == factor_table.shape[1] or rows < latents
+        transposed = (
+            latents in factor_table.shape or rows == factor_table.shape[1] or rows < latents
+        )
         raise InputError(
             f"the codes are {code_table.shape} and the factors {factor_table.shape}: both need "
             f"one row per example, and more rows than columns.{' Is one transposed?' * transposed}"

@@ -98,7 +98,9 @@ class TreeGrower:
         all_sums = self._histograms(by_row * masks)
         all_counts = self._histograms(masks.astype(self.count_type))
         children = []
-        for n, cut, right, sums, counts in zip(nodes, cuts, rights, all_sums, all_counts, strict=True):
+        for n, cut, right, sums, counts in zip(
+            nodes, cuts, rights, all_sums, all_counts, strict=True
+        ):
             borders = [*n.borders, cut]
             children.append(Node(n.inside ^ right, n.sums - sums, n.counts - counts, borders))
             children.append(Node(right, sums, counts, borders))

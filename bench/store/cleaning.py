@@ -11,7 +11,9 @@ from disbench.bench.store.records import Schedule
 from disbench.bench.store.store import Store
 
 # Only files named as the store names them are ever removed.
-OWN_NAME = re.compile(rf"[0-9a-f]{{24}}(-\d+)?\.(json|safetensors|bin)|\.[0-9a-f]{{32}}\{PARTIAL_SUFFIX}")
+OWN_NAME = re.compile(
+    rf"[0-9a-f]{{24}}(-\d+)?\.(json|safetensors|bin)|\.[0-9a-f]{{32}}\{PARTIAL_SUFFIX}"
+)
 ABANDONED_AFTER = 3600  # seconds, for a partial file
 
 
@@ -24,7 +26,9 @@ class Usage:
 def usage(store: Store) -> Usage:
     # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
     folders = ("runs/*/*", "datasets/*", "checkpoints/*")
-    present = [p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)]
+    present = [
+        p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)
+    ]
     manifests = store.manifests()
     if len(manifests) < len(list(store.root.glob("sweeps/*.json"))):
         raise InputError("a stored sweep is damaged, so its runs are unknown; run it again first")
@@ -36,7 +40,9 @@ def usage(store: Store) -> Usage:
         keys |= {info.yardstick_key for info in manifest.datasets}
         sweeps[manifest.name] = [path for path in present if path.stem in keys]
         used |= keys
-    return Usage(sweeps, [path for path in present if path.stem not in used and not _in_progress(path)])
+    return Usage(
+        sweeps, [path for path in present if path.stem not in used and not _in_progress(path)]
+    )
 
 
 def _in_progress(path: Path) -> bool:

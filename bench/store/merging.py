@@ -8,7 +8,6 @@ from disbench.bench.store.records import Manifest, Setting, Yardsticks
 from disbench.bench.store.store import Store
 
 
-
 def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifest:
     """The union of the sweeps. Whatever they share by name must be the same thing."""
     protocols: dict[str, tuple[Store, dict[str, object]]] = {}
@@ -24,18 +23,26 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
 
     for store, manifest in sources:
         metrics = sorted(metric.name for metric in manifest.metrics)
-        require_same("the sweep", store, metrics=metrics, rank_by=manifest.rank_by, select=manifest.select)
+        require_same(
+            "the sweep", store, metrics=metrics, rank_by=manifest.rank_by, select=manifest.select
+        )
         for metric in manifest.metrics:
             require_same(f"metric {metric.name}", store, code=metric.code, options=metric.options)
         for d in manifest.datasets:
-            require_same(f"data set {d.label}", store, data_or_code=d.identity, factors=d.factors, **d.train)
+            require_same(
+                f"data set {d.label}", store, data_or_code=d.identity, factors=d.factors, **d.train
+            )
         for method in manifest.methods:
             require_same(f"method {method.label}", store, code=(method.plugin, method.code))
         for setting in manifest.settings:
             place = (setting.dataset, setting.method, setting.key)
             seeds = sorted({*setting.seeds, *settings.get(place, setting).seeds})
             settings[place] = replace(setting, seeds=seeds)
-            require_same(f"method {setting.method} on {setting.dataset}", store, train_overrides=setting.shown)
+            require_same(
+                f"method {setting.method} on {setting.dataset}",
+                store,
+                train_overrides=setting.shown,
+            )
     manifests = [manifest for _, manifest in sources]
     union = {
         "name": name,
@@ -53,13 +60,17 @@ def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
         if run is None:
             continue
         if present is None and (run.status == "failed" or source.intact_run(key)):
-            target.save_run(key, run, source.arrays_path(key).read_bytes() if run.status == "ok" else None)
+            target.save_run(
+                key, run, source.arrays_path(key).read_bytes() if run.status == "ok" else None
+            )
         elif present and present.arrays_sha256 == run.arrays_sha256:
             with target.editing(target.path("runs", key), present) as stored:
                 stored.scores, stored.peers = run.scores | stored.scores, run.peers | stored.peers
     for info in manifest.datasets:
         path, copy = (store.path("datasets", info.yardstick_key) for store in (source, target))
         if found := source.read(path, Yardsticks):
-            files.write(copy.with_suffix(".safetensors"), path.with_suffix(".safetensors").read_bytes())
+            files.write(
+                copy.with_suffix(".safetensors"), path.with_suffix(".safetensors").read_bytes()
+            )
             with target.editing(copy, Yardsticks()) as kept:
                 kept.ceiling, kept.chance = kept.ceiling | found.ceiling, kept.chance | found.chance

@@ -28,7 +28,9 @@ class Model:
         self.run = run
         self.offset, self.scale = tensors["data/offset"], tensors["data/scale"]
         setup = Setup.of(run.shape, run.train, run.seed, bf16=False)
-        weights = {n.removeprefix("model/"): t for n, t in tensors.items() if n.startswith("model/")}
+        weights = {
+            n.removeprefix("model/"): t for n, t in tensors.items() if n.startswith("model/")
+        }
         with torch.random.fork_rng(devices=[]), blamed_on(plugin):
             self.method = load_class(plugin, Method)(setup, **run.options)
             load_weights(self.method, weights)

@@ -28,7 +28,9 @@ class Store:
         self.marker = self.root / "format.json"
         if self.marker.exists() and (found := self.read(self.marker, Document)):
             if found.format > FORMAT:
-                raise InputError(f"{self.root} has format {found.format}; upgrade disbench to open it")
+                raise InputError(
+                    f"{self.root} has format {found.format}; upgrade disbench to open it"
+                )
 
     def create(self) -> None:
         try:
@@ -36,7 +38,9 @@ class Store:
             # Two commands may start at once, so the marker's own partial file does not count.
             present = [p.name for p in self.root.iterdir() if p.suffix != files.PARTIAL_SUFFIX]
             if present and not self.marker.exists():
-                raise InputError(f"{self.root} holds files that are not disbench's; use another --out")
+                raise InputError(
+                    f"{self.root} holds files that are not disbench's; use another --out"
+                )
             self.write(self.marker, Document())
         except OSError as error:
             raise InputError(f"cannot write to {self.out}: {error.strerror}") from None
@@ -87,7 +91,9 @@ class Store:
 
     def arrays(self, key: str, *prefixes: str) -> dict[str, np.ndarray]:
         with safe_open(self.arrays_path(key), "np") as file:
-            return {name: file.get_tensor(name) for name in file.keys() if name.startswith(prefixes)}  # noqa: SIM118
+            return {
+                name: file.get_tensor(name) for name in file.keys() if name.startswith(prefixes)
+            }  # noqa: SIM118
 
     def save_run(self, key: str, run: Run, arrays: bytes | None) -> None:
         """The record is written last, so a run either exists whole or not at all."""

@@ -83,7 +83,9 @@ def parse(file: SweepFile) -> Sweep:
             keys[key] = option.validate(given.get(key, option.default))
     if UNSAFE_NAME.search(keys["name"]):
         problem = 'cannot be "store", start or end with a dot, or hold any of / \\ : * ? " < > |'
-        raise InputError(f"the name {keys['name']!r} becomes a file name, so it {problem}", ("name",))
+        raise InputError(
+            f"the name {keys['name']!r} becomes a file name, so it {problem}", ("name",)
+        )
     if len(set(keys["seeds"])) < len(keys["seeds"]):
         raise InputError("a seed is listed twice", ("seeds",))
     entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in KINDS}
@@ -121,6 +123,8 @@ def _entries(kind: Kind, given: Any, folder: Path) -> list[Entry]:
             plugin = find(kind, str(used or name), folder)
         label = str(name) if used else plugin.name
         if label in entries:
-            raise InputError(f"{label!r} is listed twice; rename one and add `use: {plugin.name}`", place)
+            raise InputError(
+                f"{label!r} is listed twice; rename one and add `use: {plugin.name}`", place
+            )
         entries[label] = Entry(label, plugin, options, place)
     return list(entries.values())

@@ -112,7 +112,9 @@ def _metrics(sweep: Sweep) -> tuple[dict[str, MetricSpec], list[MetricInfo], str
         try:
             plugin = find("metrics", select, sweep.folder)
         except InputError as error:
-            raise InputError(f"use {OTHER_SEEDS} or a label-free metric: {error}", ("select",)) from None
+            raise InputError(
+                f"use {OTHER_SEEDS} or a label-free metric: {error}", ("select",)
+            ) from None
         select = plugin.name
         if all(entry.label != select for entry in entries):
             entries.append(Entry(select, plugin, {}, ("select",)))
@@ -148,7 +150,13 @@ def _metrics(sweep: Sweep) -> tuple[dict[str, MetricSpec], list[MetricInfo], str
 
 def _rank_by(given: str | None, metrics: list[MetricInfo], scores: list[str]) -> str:
     first_scores = {metric.name: metric.scores[0] for metric in metrics}
-    name = scores[0] if given is None else given if given in scores else given.lower().replace("-", "_")
+    name = (
+        scores[0]
+        if given is None
+        else given
+        if given in scores
+        else given.lower().replace("-", "_")
+    )
     if name not in scores and name not in first_scores:
         raise InputError(unknown("score", given, scores), ("rank_by",))
     return name if name in scores else first_scores[name]
@@ -214,7 +222,9 @@ def _fits_conv(data: Data) -> bool:
 
 def _require_trainable(data: Data, train: Axes) -> None:
     if "conv" in train["network"] and not _fits_conv(data):
-        raise InputError(f"`network: conv` takes square pictures of {CONV_SIZES} pixels, not {data.shape}")
+        raise InputError(
+            f"`network: conv` takes square pictures of {CONV_SIZES} pixels, not {data.shape}"
+        )
     if "bernoulli" in train["likelihood"] and not data.images:
         raise InputError("`likelihood: bernoulli` is for pictures, and this data set holds vectors")
 

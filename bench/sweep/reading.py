@@ -105,7 +105,9 @@ class _Builder:
             if not isinstance(key, yaml.ScalarNode):
                 raise self._error(key, "a key must be a name")
             if key.value in lines:
-                raise self._error(key, f"duplicate key {key.value!r}, first on line {lines[key.value]}")
+                raise self._error(
+                    key, f"duplicate key {key.value!r}, first on line {lines[key.value]}"
+                )
             if "\xa0" in key.value:
                 raise self._error(key, "this line holds a non-breaking space; use ordinary spaces")
             lines[key.value] = key.start_mark.line + 1

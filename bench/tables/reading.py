@@ -44,7 +44,9 @@ def read_array(path: Path, *keys: str) -> np.ndarray:
         raise
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         reason = "it is not a plain array, and pickles are never loaded"
-        raise InputError(f"cannot read {path}: {reason if 'pickle' in str(error) else error}") from None
+        raise InputError(
+            f"cannot read {path}: {reason if 'pickle' in str(error) else error}"
+        ) from None
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -82,7 +84,10 @@ def _layout(lines: list[str]) -> Layout:
     def split(delimiter: str) -> list[list[str]]:
         stripped = [line.strip(" \n") if delimiter == SPACES else line for line in lines]
         return [
-            [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+            [
+                cell.strip()
+                for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            ]
             for line in stripped
         ]
 
@@ -94,7 +99,9 @@ def _layout(lines: list[str]) -> Layout:
     delimiter = next((d for d in DELIMITERS if usual_width(split(d)) > 1), ",")
     rows = split(delimiter)
     width = usual_width(rows)
-    filled = max(Counter(sum(map(bool, r)) for r in rows if any(r)).items(), key=lambda w: w[::-1])[0]
+    filled = max(Counter(sum(map(bool, r)) for r in rows if any(r)).items(), key=lambda w: w[::-1])[
+        0
+    ]
     # Titles and notes above the table fill fewer cells. A saved index leaves one name blank.
     first = next(
         number
@@ -107,7 +114,9 @@ def _layout(lines: list[str]) -> Layout:
     named = [cell for cell in top if cell]
     body = [row for row in rows[first + 1 :] if any(row)]
     counting = len(named) > 1 and named == [str(n) for n in range(len(named))]
-    is_header = not all(map(NUMBER.fullmatch, named)) or top[0] == "" != body[0][0] if body else True
+    is_header = (
+        not all(map(NUMBER.fullmatch, named)) or top[0] == "" != body[0][0] if body else True
+    )
     # pandas names the columns of an array 0, 1, ...
     is_header |= counting or (named == ["0"] and not all(row[-1].isdigit() for row in body))
     if not is_header:

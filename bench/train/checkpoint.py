@@ -45,7 +45,14 @@ def save_state(trainer: Trainer, errors: dict[int, str]) -> bytes:
                 },
             }
         )
-    text = json.dumps({"step": trainer.step, "seconds": [trainer.seconds, trainer.core_seconds], "errors": errors, "lanes": lanes})
+    text = json.dumps(
+        {
+            "step": trainer.step,
+            "seconds": [trainer.seconds, trainer.core_seconds],
+            "errors": errors,
+            "lanes": lanes,
+        }
+    )
     tensors["json"] = torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
     return to_bytes(tensors)
 

@@ -29,6 +29,10 @@ class Engine:
         """Fill every `.grad` from a batch per model, and return the (models, terms) losses."""
         raise NotImplementedError
 
+    def gradient_of(self, row: int) -> Tensor:
+        """One model's latest gradient as a vector, in the order of its optimisers' weights."""
+        raise NotImplementedError
+
 
 class Plain(Engine):
     """Runs any method exactly as written."""
@@ -59,6 +63,10 @@ class Plain(Engine):
         model.zero_grad()
         losses.sum().backward()
         return losses.detach()[None]
+
+    def gradient_of(self, row: int) -> Tensor:
+        weights = [w for o in self.optimizers for group in o.param_groups for w in group["params"]]
+        return torch.cat([w.grad.flatten() for w in weights if w.grad is not None])
 
 
 class Stacked(Engine):
@@ -99,6 +107,11 @@ class Stacked(Engine):
         for (flat, _), gradient in zip(self.groups, gradients, strict=True):
             flat.grad = gradient
         return losses
+
+    def gradient_of(self, row: int) -> Tensor:
+        flat = torch.cat([flat.grad for flat, _ in self.groups if flat.grad is not None])
+        stacks = flat.split([self.tensors[name].numel() for name in self.trained])
+        return torch.cat([stack.view(len(self.models), -1)[row] for stack in stacks])
 
     def _flatten(self, names: list[str]) -> Tensor:
         """Put a parameter group in one tensor, so that its optimiser makes one pass."""

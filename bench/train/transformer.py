@@ -33,6 +33,8 @@ class Transformer(Method):
         if self._fitted is None:
             saved = self.get_buffer("saved").numpy().tobytes()
             kinds = skops.io.get_untrusted_types(data=saved)
-            self._fitted = skops.io.loads(saved, [k for k in kinds if k.startswith(TRUSTED_PACKAGES)])
+            self._fitted = skops.io.loads(
+                saved, [k for k in kinds if k.startswith(TRUSTED_PACKAGES)]
+            )
         codes = self._fitted.transform(x.flatten(1).double().numpy())
         return torch.tensor(np.asarray(codes), dtype=torch.float32)

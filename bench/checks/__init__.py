@@ -1,0 +1,1 @@
+"""The contract that every plug-in must keep."""

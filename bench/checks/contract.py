@@ -1,0 +1,35 @@
+"""Checking a plug-in file of any kind."""
+
+from pathlib import Path
+
+from disbench.bench.checks.datasets import check_dataset
+from disbench.bench.checks.findings import Finding
+from disbench.bench.checks.methods import check_method
+from disbench.bench.checks.metrics import check_metric
+from disbench.bench.data.dataset import Dataset
+from disbench.bench.errors import InputError
+from disbench.bench.plugins.loading import load_class
+from disbench.bench.plugins.sources import KINDS, Kind, snapshot
+from disbench.bench.scoring.metric import Metric
+from disbench.bench.train.method import Method
+
+BASES: dict[Kind, type] = {"methods": Method, "datasets": Dataset, "metrics": Metric}
+
+
+def check(file: str | Path, data: Path | None = None) -> list[Finding]:
+    """Each check's name, status (ok, note or FAIL) and advice. `data` is a stored data set's file."""
+    file = Path(file).absolute()
+    if not file.is_file():
+        raise InputError(f"{file} is not a file")
+    if file.parent.name not in KINDS:
+        raise InputError(
+            f"put {file.name} in a methods/, metrics/ or datasets/ folder beside your sweep file"
+        )
+    plugin = snapshot(file.parent.name, file)  # type: ignore[arg-type]
+    try:
+        cls: type = load_class(plugin, BASES[plugin.kind])
+    except InputError as error:
+        return [Finding("loads", "FAIL", str(error))]
+    if plugin.kind == "datasets":
+        return check_dataset(plugin, cls, data)
+    return (check_method if plugin.kind == "methods" else check_metric)(plugin, cls)

@@ -1,0 +1,64 @@
+"""Make the pinned environment in .venv, then run a sweep or the checks in it.
+
+python3 scripts/dev.py run sweep.yaml [--jobs N ...]
+python3 scripts/dev.py check [pytest's arguments]
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PARTS = ("bench", "methods", "metrics", "datasets")
+
+
+def python(*arguments: str | Path, cwd: Path | None = None) -> None:
+    if status := subprocess.run([PYTHON, *arguments], cwd=cwd).returncode:
+        sys.exit(status)
+
+
+def install() -> None:
+    pins, installed = ROOT / "requirements-dev.txt", ENVIRONMENT / "installed.txt"
+    if not PYTHON.exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+    if not installed.exists() or installed.read_bytes() != pins.read_bytes():
+        print("Installing the environment in .venv", flush=True)
+        python("-m", "pip", "install", "--quiet", "--requirement", pins, "--editable", ROOT)
+        shutil.copy(pins, installed)
+
+
+def check_types() -> None:
+    """mypy does not follow the package's remapped folders, so it gets them as an install has them."""
+    tree = ROOT / "build" / "typed"
+    shutil.rmtree(tree, ignore_errors=True)
+    for source, target in [("disbench", "disbench"), *((p, f"disbench/{p}") for p in PARTS)]:
+        shutil.copytree(ROOT / source, tree / target)
+    settings = [
+        "--config-file",
+        str(ROOT / "pyproject.toml"),
+        "--cache-dir",
+        str(ROOT / ".mypy_cache"),
+    ]
+    python("-m", "mypy", *settings, "disbench", cwd=tree)
+
+
+def main(command: str = "", *arguments: str) -> None:
+    if command not in ("run", "check") or sys.version_info < (3, 11):
+        sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
+    install()
+    if command == "run":
+        python(ROOT / "run_bench.py", *arguments)
+        return
+    python("-m", "ruff", "check", cwd=ROOT)
+    python("-m", "ruff", "format", "--check", cwd=ROOT)
+    check_types()
+    python("-m", "pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments, cwd=ROOT)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
