@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
                 type=_path,
                 default=Path(),
                 metavar="DIR",
-                help="the folder that holds your own methods/, metrics/ and datasets/ (default: this one)",
+                help="where your own methods/, metrics/ and datasets/ are (default: here)",
             )
         return added
 

@@ -35,8 +35,8 @@ def match_rows(
     for path in pictures:
         inside = path.relative_to(folder).as_posix()
         for spelling in {inside, inside.removesuffix(path.suffix), path.name, path.stem}:
-            files = known.setdefault(_folded(spelling), [])
-            files += [path] * (path not in files[-1:])
+            namesakes = known.setdefault(_folded(spelling), [])
+            namesakes += [path] * (path not in namesakes[-1:])
 
     def find(name: object) -> Path | None:
         parts = PurePosixPath(str(name).strip().replace("\\", "/")).parts
@@ -87,7 +87,9 @@ def read_pictures(pictures: list[Path], size: int, mode: str) -> Iterator[np.nda
                 white = Image.new("RGBA", picture.size, "white")
                 picture = Image.alpha_composite(white, picture.convert("RGBA"))
             method = Image.Resampling.BILINEAR if max(picture.size) < size else Image.Resampling.BOX
-            yield np.atleast_3d(picture.convert(mode).resize((size, size), method))[None]
+            yield np.asarray(picture.convert(mode).resize((size, size), method)).reshape(
+                1, size, size, -1
+            )
 
 
 @contextmanager

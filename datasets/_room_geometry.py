@@ -1,4 +1,4 @@
-"""Ray casting for `rooms`. The camera is 1 above the floor, z is up, and the object is at x = y = 0."""
+"""Ray casting for `rooms`. The camera is 1 high, z is up, and the object is at x = y = 0."""
 
 import math
 
@@ -11,7 +11,7 @@ LIGHT = (-0.9, -0.3, 6.2)
 
 
 def surfaces(scale: Tensor, shape: int, degrees: Tensor) -> Tensor:
-    """(B, 4, 64, 64): the brightness with which each pixel shows the floor, wall, object and sky."""
+    """(B, 4, 64, 64): how brightly each pixel shows the floor, wall, object and sky."""
     eye, rays = _camera(degrees * (math.pi / 180))
     scale = scale[:, None, None]
     x, y, z = rays.unbind(-1)

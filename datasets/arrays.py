@@ -125,7 +125,7 @@ class Arrays(Stored):
         if len(table) != rows:
             transposed = " Are they transposed?" * (rows == table.shape[1])
             raise InputError(
-                f"{self.location()} has {rows} examples, and the factors are {table.shape}.{transposed}"
+                f"there are {rows} examples, and the factors are {table.shape}.{transposed}"
             )
         if self.names:
             if len(self.names) != table.shape[1]:

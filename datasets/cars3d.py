@@ -47,5 +47,8 @@ class Cars3D(Stored):
             )
         pictures = views.transpose(4, 3, 0, 1, 2).reshape(-1, 128, 128, 3).astype(np.uint8)
         return np.stack(
-            [Image.fromarray(p).resize((64, 64), Image.Resampling.LANCZOS) for p in pictures]
+            [
+                np.asarray(Image.fromarray(p).resize((64, 64), Image.Resampling.LANCZOS))
+                for p in pictures
+            ]
         )

@@ -5,7 +5,7 @@ from disbench.datasets._manifold import Manifold
 
 
 class Swirl(Manifold):
-    """A box in which each side is stretched and sheared by the one before. It has neither structure."""
+    """A box with each side stretched and sheared by the one before. It has neither structure."""
 
     def bend(self, u: Tensor) -> Tensor:
         before = torch.nn.functional.pad(u[:, :-1], (1, 0))

@@ -32,7 +32,7 @@ class Coupling(nn.Sequential):
 
 
 class Stem(nn.Module):
-    """From the code to 4x4 maps: an isometry in one half of the channels, a coupling in the other."""
+    """From the code to 4x4 maps: an isometry in half of the channels, a coupling in the rest."""
 
     def __init__(self, latents: int, channels: int, hidden: int) -> None:
         super().__init__()

@@ -33,7 +33,7 @@ def install() -> None:
 
 
 def check_types() -> None:
-    """mypy does not follow the package's remapped folders, so it gets them as an install has them."""
+    """mypy does not follow the remapped folders, so it gets them as an install has them."""
     tree = ROOT / "build" / "typed"
     shutil.rmtree(tree, ignore_errors=True)
     for source, target in [("disbench", "disbench"), *((p, f"disbench/{p}") for p in PARTS)]:

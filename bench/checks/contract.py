@@ -17,7 +17,7 @@ BASES: dict[Kind, type] = {"methods": Method, "datasets": Dataset, "metrics": Me
 
 
 def check(file: str | Path, data: Path | None = None) -> list[Finding]:
-    """Each check's name, status (ok, note or FAIL) and advice. `data` is a stored data set's file."""
+    """Each check's name, status and advice. `data` is the file for a stored data set."""
     file = Path(file).absolute()
     if not file.is_file():
         raise InputError(f"{file} is not a file")
@@ -25,7 +25,7 @@ def check(file: str | Path, data: Path | None = None) -> list[Finding]:
         raise InputError(
             f"put {file.name} in a methods/, metrics/ or datasets/ folder beside your sweep file"
         )
-    plugin = snapshot(file.parent.name, file)  # type: ignore[arg-type]
+    plugin = snapshot(file.parent.name, file)
     try:
         cls: type = load_class(plugin, BASES[plugin.kind])
     except InputError as error:

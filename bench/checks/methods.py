@@ -58,7 +58,7 @@ def trainer_of(
 
 
 def stacking_error(cls: type[Method], data: RandomData, members: list[Member]) -> float | str:
-    """How far a stack's losses and gradients lie from each model's alone, or why there is no stack."""
+    """How far a stack's losses and gradients lie from the plain ones, or why it cannot stack."""
     stacked, plain = (trainer_of(cls, data, members, stacking) for stacking in (True, False))
     if any(isinstance(lane.engine, Plain) for lane in stacked.lanes):
         return stacked.why_unstacked
@@ -106,7 +106,7 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
             z = model.encode(x)
             require(
                 z.shape == (BATCH, LATENTS),
-                f"encode() must return (examples, setup.latents) = {(BATCH, LATENTS)}, not {tuple(z.shape)}",
+                f"encode() must give (B, setup.latents), {(BATCH, LATENTS)}, not {tuple(z.shape)}",
             )
             if not has_decoder(model):
                 return "it has no decoder, so it gets no decoder metrics or pictures"
@@ -116,7 +116,7 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
             ):
                 require(
                     decoded.shape == x.shape,
-                    f"{name} must have the data's shape {tuple(x.shape)}, not {tuple(decoded.shape)}",
+                    f"{name} must be {tuple(x.shape)}, not {tuple(decoded.shape)}",
                 )
         return None
 
@@ -124,7 +124,7 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
         for data in DATA:
             require(
                 usual(data)[1].isfinite().all(),
-                "weights or codes are not finite after a few steps; look for a root, log or quotient at 0",
+                "weights or codes are not finite; look for a root, log or quotient at 0",
             )
         idle = [name for name, w in usual(VECTORS)[0].named_parameters() if w.grad is None]
         return f"the loss does not reach {', '.join(idle)}" if idle and takes_steps(cls) else None
@@ -160,10 +160,10 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
     def citation_and_grid() -> str | None:
         options = options_of(cls)
         for data in DATA:
-            grid = {k: for_data(v, data.images) for k, v in for_data(cls.grid, data.images).items()}
+            grid = {k: for_data(v, data.images) for k, v in cls.grid.items()}
             for name in grid.keys() - options.keys():
                 raise InputError(
-                    f"{unknown('grid key', name, options)} Annotate it, as in `{name}: float = 1.0`."
+                    f"{unknown('grid key', name, options)} Write `{name}: float = 1.0`."
                 )
             size = math.prod(len(options[name].values(values)) for name, values in grid.items())
             require(
@@ -180,7 +180,7 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
             load_weights(copy, load(to_bytes(model.state_dict())))
             require(
                 torch.equal(copy.eval().encode(x), model.encode(x)),
-                "a reloaded model encodes differently; keep what it learns or draws in parameters or buffers",
+                "a reloaded model encodes differently; keep its state in parameters or buffers",
             )
             first, second = (trainer_of(cls, data, [Member({}, 0)]) for _ in range(2))
             first.advance(steps=STEPS // 2)
@@ -197,7 +197,7 @@ def check_method(plugin: Plugin, cls: type[Method]) -> list[Finding]:
                 return f"it runs one model at a time, which is slower: {error}"
             require(
                 error < TOLERANCE,
-                f"stacked gradients are off by {error:.1g}; does loss() read state outside the model?",
+                f"stacked gradients are off by {error:.1g}; does loss() use outside state?",
             )
         return None
 

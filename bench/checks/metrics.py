@@ -63,7 +63,7 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
         scores(sample_of(good * [1, 1, 0]))
 
     def latent_order() -> None:
-        shuffled = scores(sample_of(good[:, ::-1]))
+        shuffled = scores(sample_of(good[:, [2, 1, 0]]))
         require(
             np.allclose(shuffled, scores(sample_of(good)), rtol=0.1, atol=0.05),
             "it depends on the order of the latents",

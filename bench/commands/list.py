@@ -29,7 +29,8 @@ def main(options: Namespace) -> int:
                 if n not in shared or o.default != shared[n].default
             }
             _print_defaults("defaults", own)
-            _print_defaults("grid", getattr(cls, "grid", {}))
+            if kind == "methods":
+                _print_defaults("grid", cls.grid)
         print()
     print("TRAIN")
     _print_defaults("defaults", {n: o.default for n, o in options_of(TrainSettings).items()})

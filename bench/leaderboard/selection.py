@@ -1,4 +1,4 @@
-"""Choosing a method's setting. Arrays are (settings, seeds), higher is better, NaN is not yet run."""
+"""Choosing a setting from (settings, seeds) scores. Higher is better, and NaN is not yet run."""
 
 import numpy as np
 

@@ -28,7 +28,7 @@ def t_interval(scores: np.ndarray, inflation: float = 1.0) -> tuple[float, float
 
 
 def unseen_seed_interval(scores: np.ndarray, worst: float, best: float) -> tuple[float, float]:
-    """Gaffke's bounds: the Bayesian bootstrap, with one more seed at the worst or the best score."""
+    """Gaffke's bounds: the Bayesian bootstrap, with one more seed at the worst or best score."""
     weights = _simplex(len(scores) + 1)
     seen = weights[:, 1:] @ np.sort(scores)
     low = np.quantile(seen + weights[:, 0] * worst, ALPHA / 2)

@@ -77,8 +77,12 @@ class Configurable:
             setattr(self, name, option.validate(value))
 
 
-@cache
 def options_of(cls: type) -> dict[str, Option]:
+    return _declared(cls)
+
+
+@cache
+def _declared(cls: type) -> dict[str, Option]:
     annotations: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
         if issubclass(base, Configurable):

@@ -61,7 +61,7 @@ def figures(manifest: Manifest, tables: Tables, store: Store) -> Iterator[Figure
         path = store.path("datasets", manifest.dataset(dataset).yardstick_key, ".safetensors")
         sheet = load_file(path) if path.exists() else {}
         if sheet:
-            caption = "Each factor in turn. Vectors of more than two values are drawn on their principal plane."
+            caption = "Each factor in turn. Vectors are drawn on their principal plane."
             yield figure("data", "The data", caption, partial(gallery.contact_sheet, sheet))
         for method in board["method"]:
             run = median_run(chosen[chosen["method"] == method], score)

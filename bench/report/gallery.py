@@ -30,7 +30,8 @@ def contact_sheet(sheet: Arrays) -> list[Axes]:
     axes = panels(min(len(names), MOST_PANELS) or 1, 2.4, 2.4)
     for column, ax in enumerate(axes):
         ax.scatter(
-            *sheet["points"].T,
+            sheet["points"][:, 0],
+            sheet["points"][:, 1],
             c=sheet["values"][:, column] if names else None,
             s=6,
             rasterized=True,
@@ -62,7 +63,8 @@ def run_gallery(arrays: Arrays, factors: list[str], colour: str) -> list[Axes]:
     ]
     if curves:
         chosen.append(lambda ax: _curves(ax, curves, colour))
-    axes = panels(len(chosen), *((3, 3.2) if pictures else (2.05, 2.2)), across=6)
+    width, height = (3, 3.2) if pictures else (2.05, 2.2)
+    axes = panels(len(chosen), width, height, across=6)
     for ax, draw in zip(axes, chosen, strict=True):
         draw(ax)
     return axes
@@ -107,7 +109,9 @@ def _reconstructions(ax: Axes, shown: Arrays, colour: str) -> None:
 
 def _codes(ax: Axes, shown: Arrays, latents: list[str], factors: list[str]) -> None:
     codes = np.pad(shown["codes"], ((0, 0), (0, 2 - shown["codes"].shape[1])))
-    ax.scatter(*codes.T, c=shown["values"][:, 0] if factors else None, s=4, rasterized=True)
+    ax.scatter(
+        codes[:, 0], codes[:, 1], c=shown["values"][:, 0] if factors else None, s=4, rasterized=True
+    )
     title = f"codes, by {factors[0]}" if factors else "codes"
     ax.set(title=title, xticks=[], yticks=[], xlabel=latents[0], ylabel="".join(latents[1:2]))
 

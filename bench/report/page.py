@@ -33,7 +33,8 @@ def verdict(manifest: Manifest, tables: Tables, dataset: str) -> tuple[str, str]
     pair = pairs.loc[pairs["difference"].abs().idxmin()]
     detail = (
         f"{lead}, {abs(pair['difference']):.2g} from {pair.name}. One of its runs beats one of "
-        f"{pair.name}'s {pair['chance_of_beating']:.0%} of the time (corrected p = {pair['p_value']:.2g})."
+        f"{pair.name}'s {pair['chance_of_beating']:.0%} of the time "
+        f"(corrected p = {pair['p_value']:.2g})."
     )
     tied = [row["method"] for row in others if pairs.loc[row["method"], "verdict"] == "tie"]
     if not tied:

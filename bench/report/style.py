@@ -32,7 +32,7 @@ DPI = 130
 
 
 def method_colours(manifest: Manifest) -> dict[str, str]:
-    colours = {}
+    colours: dict[str, str] = {}
     for palette, is_control in ((COLOURS, False), (CONTROL_COLOURS, True)):
         labels = [method.label for method in manifest.methods if method.control == is_control]
         colours |= {label: palette[n % len(palette)] for n, label in enumerate(labels)}

@@ -1,4 +1,4 @@
-"""Small pictures and arrays kept with a run, so that a report needs neither its code nor its data."""
+"""Small pictures and arrays kept with a run, so that a report needs no code or data."""
 
 import io
 

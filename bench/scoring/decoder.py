@@ -23,7 +23,7 @@ class Decoder:
 
     @torch.no_grad()
     def column(self, codes: Tensor, latent: int) -> Tensor:
-        """A (B, D) Jacobian column, times its latent's spread so that the latent's scale cancels."""
+        """A (B, D) Jacobian column, times its latent's spread so that scale cancels."""
         tangent = torch.zeros_like(codes)
         tangent[:, latent] = self.codes[:, latent].std()
         return torch.func.jvp(self.function, (codes.clone(),), (tangent,))[1].flatten(1)

@@ -54,7 +54,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
 
 
 def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
-    """Copy the runs that `target` lacks. A finished run replaces a failed one, never the reverse."""
+    """Copy the runs that `target` lacks. A finished run replaces a failed one."""
     for key in {s.run_key(seed) for s in manifest.settings for seed in s.seeds}:
         run, present = source.run(key), target.intact_run(key)
         if run is None:

@@ -21,7 +21,7 @@ BATCH = 250
 
 
 class Model:
-    """Takes and gives data in its own units. A tensor gives a tensor, and anything else an array."""
+    """Works in the data's own units. A tensor gives a tensor, and anything else an array."""
 
     def __init__(self, plugin: Plugin, run: Run, arrays: bytes) -> None:
         tensors = load_tensors(arrays)

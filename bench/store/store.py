@@ -26,11 +26,9 @@ class Store:
         self.out = out
         self.root = out / "store"
         self.marker = self.root / "format.json"
-        if self.marker.exists() and (found := self.read(self.marker, Document)):
-            if found.format > FORMAT:
-                raise InputError(
-                    f"{self.root} has format {found.format}; upgrade disbench to open it"
-                )
+        found = self.read(self.marker, Document) if self.marker.exists() else None
+        if found and found.format > FORMAT:
+            raise InputError(f"{self.root} has format {found.format}; upgrade disbench to open it")
 
     def create(self) -> None:
         try:
@@ -74,7 +72,7 @@ class Store:
         return self.read(self.path("runs", key), Run)
 
     def intact_run(self, key: str, thorough: bool = False) -> Run | None:
-        """The finished run, if its arrays are as they were written. They are read only if touched."""
+        """The finished run, if its arrays are as written. They are read only if they changed."""
         run, path = self.run(key), self.arrays_path(key)
         if run is None or run.status != "ok":
             return None
@@ -91,9 +89,8 @@ class Store:
 
     def arrays(self, key: str, *prefixes: str) -> dict[str, np.ndarray]:
         with safe_open(self.arrays_path(key), "np") as file:
-            return {
-                name: file.get_tensor(name) for name in file.keys() if name.startswith(prefixes)
-            }  # noqa: SIM118
+            names = [name for name in file.offset_keys() if name.startswith(prefixes)]
+            return {name: file.get_tensor(name) for name in names}
 
     def save_run(self, key: str, run: Run, arrays: bytes | None) -> None:
         """The record is written last, so a run either exists whole or not at all."""

@@ -207,7 +207,7 @@ def _grid(
     cls, place = method.cls, method.entry.place
     defaults = {name: option.default for name, option in options_of(cls).items()}
     if method.tune:
-        defaults |= for_data(cls.grid, images)
+        defaults |= cls.grid
     own = axes_of(cls, {k: for_data(v, images) for k, v in defaults.items()}, place, sweep.folder)
     train = shared | {"restarts": [for_data(cls.restarts, images)]} | given | method.train
     if not takes_steps(cls):

@@ -30,9 +30,10 @@ def as_frame(data: Any, what: str) -> pd.DataFrame:
 def require_same_order(codes: pd.DataFrame, factors: pd.DataFrame) -> None:
     """Rows pair by position, which is wrong if both carry the same labels in different orders."""
     first, second = codes.index, factors.index
-    labelled = not (isinstance(first, pd.RangeIndex) or isinstance(second, pd.RangeIndex))
+    labelled = all(i.name or not isinstance(i, pd.RangeIndex) for i in (first, second))
     if labelled and not first.equals(second) and set(first) == set(second):
-        raise InputError("the codes and the factors list the same rows in different orders")
+        raise InputError("the codes and the factors list the same rows in different orders; "
+ "sort both by their index, or drop it to pair the rows as they stand")
 
 
 def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:

@@ -73,7 +73,6 @@ def read_table(path: Path) -> pd.DataFrame:
                 # "None" and "NA" are labels in a column of text.
                 keep_default_na=False,
                 na_values=["", "nan", "NaN", "#N/A"],
-                float_precision="round_trip",
             )
         return _tidy(frame, layout)
     except (OSError, ValueError, csv.Error, pd.errors.ParserWarning) as error:
@@ -131,7 +130,8 @@ def _tidy(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
     frame = frame.dropna(how="all").reset_index(drop=True)
     if frame.empty:
         raise InputError("it has no rows")
-    columns, index = {}, None
+    columns: dict[str, pd.Series] = {}
+    index = None
     for name, (_, column) in zip(names, frame.items(), strict=True):
         unnamed = layout.names is None or INDEX_NAME.fullmatch(name)
         if unnamed and column.isna().all():
@@ -144,7 +144,7 @@ def _tidy(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:
         else:
             columns[name] = column
     table = pd.DataFrame(columns)
-    return table if index is None else table.set_index(index.rename(None))
+    return table if index is None else table.set_index(index.rename("row"))
 
 
 def _is_index(column: pd.Series, name: str, unnamed: bool, layout: Layout) -> bool:

@@ -8,7 +8,7 @@ from torch import Tensor, fx
 aten = torch.ops.aten
 FEW = 4
 # Called directly, these skip a microsecond or two of argument matching, as long as they take.
-DIRECT = {
+DIRECT: dict[Any, Any] = {
     aten.as_strided.default: torch.as_strided,
     aten.add.Tensor: torch.add,
     aten.sub.Tensor: torch.sub,
@@ -40,7 +40,7 @@ def faster_kernel(node: fx.Node, values: dict[fx.Node, Any]) -> Any:
         gradient, transposed, (_, _, for_bias) = arguments[0], arguments[7], arguments[10]
         if transposed and for_bias and gradient.ndim == 4:
             return deconvolution_backward
-    return DIRECT.get(node.target, node.target)  # type: ignore[arg-type]
+    return DIRECT.get(node.target, node.target)
 
 
 def narrow_product(left: Tensor, right: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def stacked_optimizer(template: optim.Optimizer, groups: list[dict[str, Any]]) -
     kind = type(template)
     if kind not in ELEMENTWISE:
         raise ValueError(f"{kind.__name__} is not known to be an element-wise optimiser")
-    return kind(groups)  # type: ignore[call-arg]
+    return kind(groups)
 
 
 def optimizer_settings(optimizers: list[optim.Optimizer]) -> list[object]:

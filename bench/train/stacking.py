@@ -42,7 +42,8 @@ def _probe(model: Method, lr: float, x: Tensor) -> Plain:
     probe = Plain(model, lr)
     before = _python_state(model), [id(buffer) for buffer in model.buffers()]
     kept_alive = list(model.buffers())  # so that their ids are not reused
-    probe.gradients(x, 0)
+    with _RefuseExports():
+        probe.gradients(x, 0)
     if before != (_python_state(model), [id(buffer) for buffer in model.buffers()]):
         raise NotStackable("loss() assigns to an attribute; update a buffer in place instead")
     del kept_alive
@@ -55,6 +56,15 @@ def _probe(model: Method, lr: float, x: Tensor) -> Plain:
     ):
         raise NotStackable("the model has backward hooks")
     return probe
+
+
+class _RefuseExports(torch.overrides.TorchFunctionMode):
+    """Values that leave torch would be recorded as constants."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("numpy", "__array__", "__dlpack__", "tolist"):
+            raise NotStackable("loss() turns a tensor into an array or a list")
+        return func(*args, **(kwargs or {}))
 
 
 def _next_random_numbers() -> tuple[float, ...]:

@@ -64,7 +64,7 @@ class Step:
             order = self.uniform(z.shape).argsort(1)[:, :columns, None]
             picked = (order == torch.arange(latents, device=z.device)).to(z.dtype)
         # Mapping over the tangents alone evaluates the function itself only once.
-        product = torch.vmap(lambda tangent: torch.func.jvp(function, (z,), (tangent,)))
+        product = torch.vmap(lambda tangent: torch.func.jvp(function, (z,), (tangent,))[:2])
         outputs, products = product(picked.transpose(0, 1).to(z.dtype))
         return Jacobian(outputs[0], products.flatten(2).transpose(0, 1), picked)
 

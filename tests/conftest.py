@@ -1,0 +1,38 @@
+import os
+
+# The suite runs on several processes, which must not each claim every core.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick",
+    max_examples=15,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_home(tmp_path_factory):
+    os.environ["DISBENCH_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("DISBENCH_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A folder with dsprites/ and frames/ inside. They are other people's, so not in the repo."""
+    if "DISBENCH_TEST_DATA" not in os.environ:
+        pytest.skip("DISBENCH_TEST_DATA does not name a folder of real images")
+    return Path(os.environ["DISBENCH_TEST_DATA"])

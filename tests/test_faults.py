@@ -1,0 +1,213 @@
+"""Each fault is caused for real, in processes that the test starts."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from helpers import command, environment, run, start, wait_until, write, write_method
+
+from disbench.bench.runner import tasks
+from disbench.bench.store.store import Store
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
+
+# The schedule runs in Python at every step, so it can pace and log a run that is still stacked.
+PACED = """
+def lr_factor(self, progress, schedule):
+    if progress not in [tenth / 10 for tenth in range(10)]:
+        with open("steps.log", "a") as log:
+            print(os.getpid(), progress, file=log)
+        time.sleep(0.02 * os.path.exists("slowly"))
+    return 1 - progress
+"""
+SWEEP = "{name: s, seeds: 2, datasets: box, methods: mine, metrics: mcc, train: {steps: 700, width: 8}}"
+RUN = ("run", "s.yaml", "--jobs", "1", "--no-report")
+
+
+def paced_sweep(folder, slowly=True):
+    write_method(folder, extra=PACED)
+    write(folder / "s.yaml", SWEEP)
+    if slowly:
+        (folder / "slowly").touch()
+    return folder
+
+
+def scores(folder):
+    return pd.read_csv(folder / "results/s_runs.csv")[["status", "mcc"]]
+
+
+def logged(folder):
+    path = folder / "steps.log"
+    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+    return [(int(pid), float(progress)) for pid, progress in map(str.split, lines)]
+
+
+def has_checkpoint(folder):
+    return any(folder.glob("results/store/checkpoints/*.bin"))
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = paced_sweep(tmp_path_factory.mktemp("undisturbed"), slowly=False)
+    assert command(*RUN, cwd=folder).returncode == 0
+    return scores(folder)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+def test_an_interrupted_sweep_resumes_to_the_same_scores(tmp_path, undisturbed, number):
+    process = start(*RUN, cwd=paced_sweep(tmp_path))
+    wait_until(lambda: has_checkpoint(tmp_path))
+    children = psutil.Process(process.pid).children(recursive=True)
+    # A terminal sends Ctrl-C to the whole group.
+    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    assert process.wait(30) == (-9 if number == signal.SIGKILL else 128 + number)
+    wait_until(lambda: not any(map(alive, children)), 15)
+    (tmp_path / "slowly").unlink()
+    (tmp_path / "steps.log").unlink()
+    assert command("run", "s.yaml", "--jobs", "2", "--no-report", cwd=tmp_path).returncode == 0
+    assert scores(tmp_path).equals(undisturbed) and logged(tmp_path)[0][1] > 0.1
+    assert not has_checkpoint(tmp_path)
+
+
+def test_a_killed_worker_is_replaced(tmp_path, undisturbed):
+    process = start(*RUN, cwd=paced_sweep(tmp_path))
+    wait_until(lambda: logged(tmp_path))
+    os.kill(logged(tmp_path)[0][0], signal.SIGKILL)
+    (tmp_path / "slowly").unlink()
+    assert process.wait(120) == 0 and scores(tmp_path).equals(undisturbed)
+
+
+def test_two_commands_share_a_folder(tmp_path, undisturbed):
+    paced_sweep(tmp_path, slowly=False)
+    processes = [start(*RUN, cwd=tmp_path) for _ in range(2)]
+    assert [process.wait(120) for process in processes] == [0, 0]
+    assert scores(tmp_path).equals(undisturbed) and len({pid for pid, _ in logged(tmp_path)}) == 1
+
+
+@pytest.mark.parametrize(
+    "fault, message",
+    [
+        ("import ctypes; ctypes.string_at(0)", "died twice (SIGSEGV)"),
+        ("time.sleep(600)", "time limit of 3 s"),
+        ("torch.empty(2**50)", "allocate"),
+    ],
+    ids=["crash", "hang", "memory"],
+)
+def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
+    monkeypatch.setattr(tasks, "GRACE_SECONDS", 2)
+    write_method(tmp_path, extra=f"def fit(self, x):\n    if self.setup.seed == 1:\n        {fault}")
+    limit = "time_limit: 3, " * ("sleep" in fault)
+    runs = run(write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("name", limit + "name")), tmp_path / "out").runs
+    assert runs["status"].tolist() == ["ok", "failed"] and message in runs["error"][1]
+
+
+def test_a_slow_run_stops_at_its_time_limit(tmp_path):
+    write(paced_sweep(tmp_path) / "s.yaml", SWEEP.replace("seeds: 2", "seeds: 1, time_limit: 2"))
+    assert command(*RUN, cwd=tmp_path).returncode == 1
+    assert "time limit of 2 s" in (tmp_path / "results/s_runs.csv").read_text()
+
+
+def test_a_stack_too_large_for_memory_is_halved(tmp_path):
+    limited = """
+        def build(self):
+            super().build()
+            ALIVE.add(self)
+            if len(ALIVE) > 3:
+                raise MemoryError
+    """
+    path = write_method(tmp_path, extra=limited)
+    path.write_text("import weakref\nALIVE = weakref.WeakSet()\n" + path.read_text().replace("ALIVE.add", "import gc; gc.collect(); ALIVE.add"))
+    runs = run(write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")), tmp_path / "out").runs
+    assert set(runs["status"]) == {"ok"} and max(Store(tmp_path / "out").run(key).stack for key in runs["run"]) < 4
+
+
+def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
+    import resource
+
+    def leave_little_room():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    paced_sweep(tmp_path, slowly=False)
+    result = command(*RUN, cwd=tmp_path, preexec_fn=leave_little_room)
+    assert result.returncode == 1 and "File too large" in result.stderr and "Traceback" not in result.stderr
+    assert not list(tmp_path.glob("results/store/runs/*/*"))
+    assert command(*RUN, cwd=tmp_path).returncode == 0 and scores(tmp_path).equals(undisturbed)
+
+
+def test_raising_steps_does_not_reuse_a_checkpoint(tmp_path):
+    process = start(*RUN, cwd=paced_sweep(tmp_path))
+    wait_until(lambda: has_checkpoint(tmp_path))
+    process.terminate()
+    process.wait(30)
+    (tmp_path / "slowly").unlink()
+    (tmp_path / "steps.log").unlink()
+    write(tmp_path / "s.yaml", SWEEP.replace("700", "800"))
+    assert command(*RUN, cwd=tmp_path).returncode == 0 and logged(tmp_path)[0][1] == 1 / 800
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers on loopback, in a folder that holds no plug-ins or data."""
+    (remote := tmp_path / "remote").mkdir()
+    address = remote / "scheduler.json"
+    settings = environment() | {"DISBENCH_HOME": str(remote / "home"), "DASK_TEMPORARY_DIRECTORY": str(remote)}
+    shared = ["--host", "127.0.0.1", "--scheduler-file", str(address), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    processes = [
+        subprocess.Popen([sys.executable, "-m", "dask", *role, *shared], cwd=remote, env=settings, stderr=subprocess.DEVNULL)
+        for role in roles
+    ]
+    try:
+        from distributed import Client
+
+        with Client(scheduler_file=str(address), timeout=60) as client:
+            client.wait_for_workers(2, timeout=60)
+            yield client.scheduler.address, remote
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_survives_losing_a_worker(tmp_path, undisturbed, cluster):
+    address, remote = cluster
+    (remote / "slowly").touch()
+    process = start("run", "s.yaml", "--no-report", "--scheduler", address, cwd=paced_sweep(tmp_path))
+    wait_until(lambda: len({pid for pid, _ in logged(remote)}) == 2)
+    # The plug-in travels with the job, so its file is no longer needed.
+    (tmp_path / "methods/mine.py").unlink()
+    os.kill(logged(remote)[0][0], signal.SIGKILL)
+    (remote / "slowly").unlink()
+    assert process.wait(120) == 0 and not logged(tmp_path)
+    pd.testing.assert_frame_equal(scores(tmp_path), undisturbed, atol=1e-4)
+
+    dataset = """
+        from pathlib import Path
+        import numpy as np
+        from disbench import Contents, Stored
+        class Here(Stored):
+            def files(self):
+                return [Path("only_here.npy")]
+            def read(self):
+                return Contents([], np.zeros((99, 0)), [np.load("only_here.npy")])
+            def location(self):
+                return self.files()[0]
+    """
+    write(tmp_path / "datasets/here.py", dataset)
+    np.save(tmp_path / "only_here.npy", np.arange(99)[:, None])
+    write(tmp_path / "s.yaml", "{seeds: 1, datasets: here, methods: pca, metrics: reconstruction}")
+    result = command("run", "s.yaml", "--no-report", "--scheduler", address, cwd=tmp_path)
+    assert result.returncode == 1 and "only_here.npy does not exist" in result.stdout

@@ -1,0 +1,197 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, command, open_data, run, write, write_method
+
+import disbench
+from disbench import InputError
+from disbench.bench.cli import main
+from disbench.bench.store.store import Store
+
+SWEEP = """
+    name: small
+    seeds: 3
+    datasets: [sector]
+    methods:
+      beta_vae: {beta: [0.03, 1]}
+      pca:
+    metrics: [mcc, mig]
+    train: {steps: 30, width: 8}
+"""
+
+
+def arrays_written(out):
+    return {path.name: path.stat().st_mtime_ns for path in out.glob("store/runs/*/*.safetensors")}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    return folder, run(write(folder / "s.yaml", SWEEP), folder / "results")
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished[0], tmp_path / "copy")
+
+
+def test_the_three_tables(finished):
+    folder, results = finished
+    runs = pd.read_csv(folder / "results/small_runs.csv")
+    assert list(runs)[:9] == ["dataset", "method", "params", "seed", "status", "mcc", "mig", "seconds", "error"]
+    assert len(runs) == 9 and set(runs["status"]) == {"ok"} and json.loads(runs["params"][0]) == {"beta": 0.03}
+    assert len(pd.read_csv(folder / "results/small_settings.csv")) == len(results.settings) == 3
+    board = pd.read_csv(folder / "results/small_leaderboard.csv").set_index("method")
+    assert board.loc["pca", ["n_runs", "n_failed", "n_settings"]].tolist() == [3, 0, 1]
+    assert board.loc["pca", "mcc"] == pytest.approx(0.93, abs=0.01)
+    assert (board["mcc_low"] <= board["mcc"]).all() and (board["mcc"] <= board["mcc_high"]).all()
+    assert board["mcc_ceiling"].min() == pytest.approx(1) and board["mcc_chance"].max() < 0.05
+    assert {Store(folder / "results").run(key).stack for key in runs["run"][:6]} == {6}
+
+
+def test_the_same_command_gives_identical_scores_and_other_jobs_close_ones(finished, tmp_path):
+    folder, results = finished
+    assert run(folder / "s.yaml", tmp_path / "a").runs[["mcc", "mig"]].equals(results.runs[["mcc", "mig"]])
+    assert run(folder / "s.yaml", tmp_path / "b", jobs=2).runs["mcc"].tolist() == pytest.approx(results.runs["mcc"].tolist(), abs=1e-4)
+
+
+def test_a_rerun_trains_only_what_is_new(copy):
+    before = arrays_written(copy / "results")
+    results = run(write(copy / "s.yaml", SWEEP.replace("mig]", "mig, reconstruction, agreement]")), copy / "results")
+    assert arrays_written(copy / "results") == before
+    assert results.runs[["reconstruction", "agreement"]].notna().all().all()
+
+    (copy / "methods").mkdir()
+    shutil.copy(ROOT / "methods/gdrae.py", copy / "methods/my_copy.py")
+    results = run(write(copy / "s.yaml", SWEEP.replace("pca:", "pca:\n      my_copy:")), copy / "results")
+    after = arrays_written(copy / "results")
+    assert len(after) == len(before) + 3 and after.items() >= before.items()
+    assert set(results.leaderboard["method"]) == {"beta_vae", "pca", "my_copy"}
+
+
+def test_a_stored_model_encodes_and_decodes_in_the_datas_units(finished):
+    _, results = finished
+    data = open_data("sector")
+    x = data.observe(data.scored_rows).numpy() * data.scale + data.offset
+    pca = results.load("sector", "pca", 0)
+    assert pca.decode(pca.encode(x)) == pytest.approx(x, abs=1e-4) and pca.sample(5).shape == (5, 2)
+    row = results.runs.iloc[0]
+    codes = disbench.load(row["run"], results.out).encode(x)
+    assert disbench.score(codes, data.scored_values, "mcc")["mcc"] == pytest.approx(row["mcc"], abs=1e-6)
+
+
+def test_failures_are_recorded_counted_and_retried(tmp_path):
+    write_method(tmp_path, "flaky", extra="def fit(self, x):\n    assert self.setup.seed != 1 or os.path.exists('fixed'), 'unlucky'")
+    write(
+        tmp_path / "methods/collapsed.py",
+        "from disbench import Method\nclass Collapsed(Method):\n    def encode(self, x):\n        return 0 * x",
+    )
+    write(tmp_path / "s.yaml", SWEEP.replace("[0.03, 1]", "[0.03, 1e39]").replace("pca:", "flaky:\n      collapsed:"))
+    result = command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path)
+    runs = pd.read_csv(tmp_path / "results/small_runs.csv")
+    assert result.returncode == 1 and "4 of 12 runs failed" in result.stdout
+    assert "".join(status[0] for status in runs["status"]) == "ooofff" + "ofo" + "ooo"
+    assert "not finite" in runs["error"][3] and "flaky.py, line 10: AssertionError: unlucky" in runs["error"][7]
+    board = pd.read_csv(tmp_path / "results/small_leaderboard.csv").set_index("method")
+    assert board.loc["flaky", "n_failed"] == 1 and board.loc["flaky", "mcc"] == pytest.approx(runs["mcc"][6:9].sum() / 3)
+    assert board.loc["collapsed", ["mcc", "mig", "n_failed"]].tolist() == [0, 0, 0]
+
+    (tmp_path / "fixed").touch()
+    assert "8 stored, 4 to train" in command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path).stderr
+    assert pd.read_csv(tmp_path / "results/small_runs.csv")["status"][7] == "ok"
+
+
+def test_restarts_keep_the_lowest_loss_and_count_their_cost(tmp_path):
+    methods = {"once": {"use": "ae"}, "often": {"use": "ae", "restarts": 6}}
+    results = run({"seeds": 3, "datasets": "box", "methods": methods, "metrics": "mcc", "train": {"steps": 10}}, tmp_path)
+    losses = np.reshape([Store(tmp_path).arrays(key, "curve/")["curve/reconstruction"][-1] for key in results.runs["run"]], (2, 3))
+    assert (losses[1] <= losses[0] + 1e-5).all() and (losses[1] < losses[0] - 1e-3).any()
+    assert json.loads(results.runs["params"][3]) == {"restarts": 6}
+
+
+def test_a_scikit_learn_transformer_and_a_failing_metric(tmp_path):
+    method = """
+        from sklearn.decomposition import KernelPCA
+        from disbench import Transformer
+        class Kernel(Transformer):
+            def transformer(self):
+                return KernelPCA(self.setup.latents, kernel="rbf", random_state=self.setup.seed)
+    """
+    write(tmp_path / "methods/kernel.py", method)
+    write(tmp_path / "metrics/nan.py", "from disbench import Metric\nclass M(Metric):\n    def score(self, sample):\n        return float('nan')")
+    sweep = "{seeds: 1, datasets: {hues: {size: 4}}, methods: kernel, metrics: [mcc, reconstruction]}"
+    row = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out").runs.iloc[0]
+    assert row["status"] == "ok" and row["mcc"] > 0.1 and np.isnan(row["reconstruction"])
+    row = run(write(tmp_path / "s.yaml", sweep.replace("reconstruction", "nan")), tmp_path / "out").runs.iloc[0]
+    assert row["status"] == "failed" and "nan is not finite" in row["error"]
+
+
+def test_damaged_runs_are_reported_and_redone(copy, finished, caplog):
+    store, keys = Store(copy / "results"), finished[1].runs["run"]
+    store.path("runs", keys[6]).write_text('{"format": 1, "met')
+    content = bytearray(store.arrays_path(keys[7]).read_bytes())
+    content[-1] ^= 1
+    store.arrays_path(keys[7]).write_bytes(content)
+    store.arrays_path(keys[8]).unlink()
+    with pytest.raises(InputError, match="undamaged"):
+        disbench.load(keys[7], store.out)
+    assert run(copy / "s.yaml", store.out).runs["mcc"].equals(finished[1].runs["mcc"])
+    assert all(key in caplog.text and store.intact_run(key, thorough=True) for key in keys[6:])
+
+
+def test_users_files_are_never_overwritten(copy, tmp_path):
+    notes = write(copy / "results/small/leaderboard.md", "mine")
+    run(copy / "s.yaml", copy / "results", report=True)
+    assert notes.read_text() == "mine"
+    edited = write(copy / "results/small_runs.csv", "my notes")
+    with pytest.raises(InputError, match="small_runs.csv was put there or edited"):
+        run(copy / "s.yaml", copy / "results")
+    assert edited.read_text() == "my notes"
+    write(tmp_path / "other/store/shopping.txt", "milk")
+    with pytest.raises(InputError, match="not disbench's"):
+        run(copy / "s.yaml", tmp_path / "other")
+
+
+def test_cleaning_removes_only_unused_runs(copy, capsys):
+    out = copy / "results"
+    mine = write(next(out.glob("store/runs/*")) / "notes.json", "{}")
+    run(write(copy / "s.yaml", SWEEP.replace("seeds: 3", "seeds: 2")), out)
+    assert main(["store", str(out)]) == 0 and len(arrays_written(out)) == 9
+    assert ["(unused)", "3"] in [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    assert main(["store", str(out), "--clean"]) == 0 and len(arrays_written(out)) == 6
+    assert main(["store", str(out), "--forget", "small", "--clean"]) == 0
+    assert not arrays_written(out) and mine.exists()
+
+
+def test_a_dry_run_writes_nothing(copy):
+    write(copy / "s.yaml", SWEEP.replace("seeds: 3", "seeds: 4"))
+    before = sorted(copy.rglob("*"))
+    result = command("run", "s.yaml", "--dry-run", "--jobs", "1", cwd=copy)
+    assert "12 runs: 9 stored, 3 to train" in result.stdout and "kB of disk" in result.stdout, result.stderr
+    assert sorted(copy.rglob("*")) == before
+
+
+def test_shards_merge_into_the_whole_sweep(finished, tmp_path):
+    folder, whole = finished
+    parts = [run(folder / "s.yaml", tmp_path / f"part{n}", shard=(n, 2)) for n in (1, 2)]
+    assert sorted(len(part.runs) for part in parts) == [4, 5]
+    assert main(["report", *(str(part.out) for part in parts), "--out", str(tmp_path / "all"), "--jobs", "1"]) == 0
+    merged = pd.read_csv(tmp_path / "all/small_runs.csv")
+    assert merged["run"].tolist() == whole.runs["run"].tolist()
+    assert merged["mcc"].tolist() == pytest.approx(whole.runs["mcc"].tolist(), abs=1e-4)
+
+
+def test_unlike_protocols_are_not_pooled(finished, tmp_path, capsys):
+    other = SWEEP.replace("steps: 30", "steps: 31").replace("beta_vae: {beta: [0.03, 1]}", "")
+    run(write(tmp_path / "s.yaml", other), tmp_path / "other")
+    assert main(["report", str(finished[1].out), str(tmp_path / "other"), "--out", str(tmp_path / "all")]) == 2
+    assert "differ in data set sector (steps)" in capsys.readouterr().err and not (tmp_path / "all").exists()
+
+
+def test_a_newer_store_is_refused(copy):
+    write(copy / "results/store/format.json", '{"format": 99}')
+    with pytest.raises(InputError, match="upgrade disbench"):
+        run(copy / "s.yaml", copy / "results")
