@@ -20,7 +20,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 log = logging.getLogger("disbench")
 
-SEGMENT_SECONDS = 10.0  # between checkpoints
 GRACE_SECONDS = 5.0  # after the time limit, before a worker is taken to hang
 
 
@@ -156,7 +155,7 @@ class Tasks:
         try:
             while left > 0:
                 patience = left + GRACE_SECONDS if limit else None
-                call = partial(jobs.train_segment, job, state, min(SEGMENT_SECONDS, left))
+                call = partial(jobs.train_segment, job, state, min(worker.segment_seconds, left))
                 segment = self._retrying(worker, call, patience, partial(jobs.prepare, job.data))
                 self.store.save_checkpoint(job.stack.key, state := segment.state)
                 self.tracker.advance(cost * (segment.progress - done))

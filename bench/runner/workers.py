@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from queue import LifoQueue
 from typing import Any, ParamSpec, TypeVar
@@ -48,6 +47,8 @@ class Stopped(BaseException):
 class Worker:
     """A process, started on first use and again after a crash."""
 
+    segment_seconds = 10.0  # of training between checkpoints
+
     def __init__(self) -> None:
         self._executor: ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
@@ -66,9 +67,10 @@ class Worker:
             executor = self._executor
         try:
             return executor.submit(job, *args, **kwargs).result(seconds)
-        except (BrokenProcessPool, TimeoutError, CancelledError, RuntimeError) as error:
+        except Exception as error:
             if self.stopped:
                 raise Stopped from None
+            # Whatever went wrong, the process may still hold the failed job's memory.
             self._kill()
             if isinstance(error, TimeoutError):
                 raise OutOfTime from None
@@ -91,6 +93,8 @@ class Worker:
 class DaskWorker(Worker):
     """Whichever of the cluster's workers is free."""
 
+    segment_seconds = 45.0  # the next one may land on another worker, which must set up anew
+
     def __init__(self, client: Any) -> None:
         super().__init__()
         self.client = client
@@ -104,7 +108,7 @@ class DaskWorker(Worker):
             raise Stopped
         started = time.monotonic()
         try:
-            with parallel_config(backend="dask", client=self.client, wait_for_workers_timeout=0):
+            with parallel_config(backend=_dask_backend(self.client)):
                 task = delayed(_on_cluster)(disbench.__version__, seconds, job, args, kwargs)
                 return Parallel(n_jobs=2, batch_size=1)([task])[0]
         except KilledWorker:
@@ -170,6 +174,18 @@ def supervise(pool: list[Worker], tasks: Iterable[Callable[[Worker], None]]) -> 
     )
     for _ in parallel(map(delayed(with_worker), tasks)):
         pass
+
+
+def _dask_backend(client: Any) -> Any:
+    from joblib._dask import DaskDistributedBackend
+
+    class AlwaysRemote(DaskDistributedBackend):
+        """joblib would run the job here, in the parent, whenever one worker is left."""
+
+        def effective_n_jobs(self, n_jobs: int) -> int:
+            return 2
+
+    return AlwaysRemote(client=client, wait_for_workers_timeout=0)
 
 
 def _follow_parent(parent: int) -> None:
