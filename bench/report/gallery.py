@@ -77,7 +77,7 @@ def _bare(ax: Axes, title: str) -> None:
 
 def _picture(ax: Axes, png: np.ndarray, rows: list[str], title: str = "") -> None:
     picture = np.asarray(Image.open(io.BytesIO(png.tobytes())).convert("RGB"))
-    ax.imshow(picture, interpolation="nearest")
+    ax.imshow(picture, interpolation="auto")
     ax.set_yticks((np.arange(len(rows)) + 0.5) * len(picture) / max(len(rows), 1), rows)
     ax.set(title=title, xticks=[], frame_on=False)
 
