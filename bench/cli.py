@@ -94,6 +94,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts"
     )
+    run.add_argument(
+        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto: CUDA if present"
+    )
     run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
     report = command(

@@ -22,7 +22,9 @@ EVERY_METRIC = (
 )
 
 
-def inputs(sizes: tuple[int, ...], latents: int, mixing: float, noise: float) -> tuple[np.ndarray, ...]:
+def inputs(
+    sizes: tuple[int, ...], latents: int, mixing: float, noise: float
+) -> tuple[np.ndarray, ...]:
     rng = np.random.default_rng(7)
     factors = rng.integers(0, sizes, (15_000, len(sizes)))
     weights = np.eye(len(sizes), latents) + mixing * rng.normal(size=(len(sizes), latents))
@@ -44,4 +46,5 @@ if __name__ == "__main__":
         fast, seconds = scored(inputs(*case), "dci")
         exact, slow = scored(inputs(*case), {"dci": {"estimator": "reference"}})
         error = np.abs(fast - exact).max()
-        print(f"| {case[0]} | {case[1]} | {slow:.0f} s | {seconds:.2f} s | {slow / seconds:.0f}x | {error:.3f} |", flush=True)
+        times = f"{slow:.0f} s | {seconds:.2f} s | {slow / seconds:.0f}x"
+        print(f"| {case[0]} | {case[1]} | {times} | {error:.3f} |", flush=True)

@@ -1,4 +1,4 @@
-"""Train beta-VAE with a peer, on disbench's networks. versus.py runs this in the peers' environment.
+"""Train beta-VAE with a peer, on disbench's networks. versus.py runs this in their environment.
 
 python peers.py TOOL DATA.npz SEEDS STEPS BATCH [score]
 
@@ -20,7 +20,9 @@ from disbench.bench.train.setup import Setup
 def networks(x: np.ndarray) -> tuple[Setup, nn.Module, nn.Module]:
     images = x.ndim == 4
     shape = (x.shape[3], *x.shape[1:3]) if images else x.shape[1:]
-    setup = Setup(shape, 10 if images else 2, "conv" if images else "mlp", 64, 2, images, False, 0, 0)
+    setup = Setup(
+        shape, 10 if images else 2, "conv" if images else "mlp", 64, 2, images, False, 0, 0
+    )
     return setup, setup.encoder(2 * setup.latents), setup.decoder()
 
 
@@ -61,11 +63,16 @@ def load_pythae() -> Callable[..., None]:
 
         encoder, decoder = Encoder(), Decoder()
         encoder.network, decoder.network = encoding, decoding
-        model = BetaVAE(BetaVAEConfig(input_dim=setup.shape, latent_dim=2, beta=1), encoder, decoder)
+        model = BetaVAE(
+            BetaVAEConfig(input_dim=setup.shape, latent_dim=2, beta=1), encoder, decoder
+        )
         rows = torch.from_numpy(x[: 200 * batch])
         with tempfile.TemporaryDirectory() as folder:
             config = BaseTrainerConfig(
-                output_dir=folder, num_epochs=steps // 200, per_device_train_batch_size=batch, learning_rate=1e-3
+                output_dir=folder,
+                num_epochs=steps // 200,
+                per_device_train_batch_size=batch,
+                learning_rate=1e-3,
             )
             BaseTrainer(model, BaseDataset(rows, rows[:, 0]), training_config=config).train()
 
@@ -93,7 +100,13 @@ def load_disent(sizes: tuple[int, ...]) -> Callable[..., Callable[[], object]]:
         setup, encoding, decoding = networks(x)
         encoder, decoder = Encoder(setup.shape, 10, z_multiplier=2), Decoder(setup.shape, 10)
         encoder.network, decoder.network = encoding, decoding
-        config = BetaVae.cfg(optimizer="adam", optimizer_kwargs={"lr": 1e-3}, recon_loss="bce", loss_reduction="mean_sum", beta=1)
+        config = BetaVae.cfg(
+            optimizer="adam",
+            optimizer_kwargs={"lr": 1e-3},
+            recon_loss="bce",
+            loss_reduction="mean_sum",
+            beta=1,
+        )
         model = BetaVae(AutoEncoder(encoder, decoder), cfg=config)
         names = tuple(map(str, range(len(sizes))))
         data = DisentDataset(ArrayGroundTruthData(x, names, sizes), transform=ToImgTensorF32())

@@ -23,7 +23,9 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int) -> float:
     data = Data(DataSpec(find("datasets", dataset), {}))
     method = load_class(find("methods", name), Method)
     train = values_of(TrainSettings(data.images, latents=latents))
-    trainer = Trainer(method, [Member({}, seed) for seed in range(seeds)], train, data, bf16=data.images)
+    trainer = Trainer(
+        method, [Member({}, seed) for seed in range(seeds)], train, data, bf16=data.images
+    )
     trainer.advance(steps=3)
     started = time.perf_counter()
     trainer.advance(seconds=1)
@@ -37,5 +39,7 @@ if __name__ == "__main__":
     for name in available("methods", None):
         if takes_steps(load_class(find("methods", name), Method)):
             costs = [worker.call(None, milliseconds, name, *case) for case in CASES]
-            print(f"| `{name}` | {costs[0] / usual[0]:.1f} | {costs[1] / usual[1]:.1f} |", flush=True)
+            print(
+                f"| `{name}` | {costs[0] / usual[0]:.1f} | {costs[1] / usual[1]:.1f} |", flush=True
+            )
     worker.stop()

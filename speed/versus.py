@@ -1,4 +1,4 @@
-"""disbench's command beside its peers and a plain loop: same networks, data, batch, core and allocator.
+"""disbench beside its peers and a plain loop: same networks, data, batch, core and allocator.
 
 python speed/versus.py PEERS_PYTHON [--repeats 3] [--work mlp grey colour sweep jobs start]
 """
@@ -33,14 +33,19 @@ ROOMS = ("rooms", {"fix": {"orientation": 7}})
 WORK = {
     "mlp": Work("sector", {}, 10, 2000, 256, ("pythae", "eager")),
     "grey": Work("sprites", {"vary": ["scale", "x", "y"]}, 1, 200, 64, ("disent", "eager")),
-    "colour": Work("rooms", {"vary": ["floor_hue", "wall_hue", "object_hue"]}, 1, 200, 64, ("disent", "eager")),
+    "colour": Work(
+        "rooms", {"vary": ["floor_hue", "wall_hue", "object_hue"]}, 1, 200, 64, ("disent", "eager")
+    ),
     "sweep": Work(*ROOMS, 1, 1000, 64, ("disent",), ("mig", "dci")),
 }
 
 
 def write_data(work: Work, path: Path) -> None:
     data = Data(DataSpec(find("datasets", work.dataset), work.options))
-    parts = [x.permute(0, 2, 3, 1).mul(255).round().byte() if data.images else x for x in data.examples(data.rows)]
+    parts = [
+        x.permute(0, 2, 3, 1).mul(255).round().byte() if data.images else x
+        for x in data.examples(data.rows)
+    ]
     np.savez(path, x=np.concatenate(parts), factors=data.values[data.rows][:, data.varying])
 
 
@@ -56,7 +61,9 @@ def run_disbench(work: Work, folder: Path, jobs: int = 1) -> tuple[float, float]
     (folder / "s.yaml").write_text(yaml.safe_dump(sweep))
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--jobs", jobs, "--no-report"]
-        whole = timed(*DISBENCH, "run", folder / "s.yaml", *options, cores=jobs, DISBENCH_HOME=str(folder))
+        whole = timed(
+            *DISBENCH, "run", folder / "s.yaml", *options, cores=jobs, DISBENCH_HOME=str(folder)
+        )
         return whole.seconds, pd.read_csv(Path(out) / "s_runs.csv")["seconds"].sum()
 
 
@@ -75,9 +82,15 @@ def compare(name: str, folder: Path, python: str, repeats: int) -> None:
         for _ in range(repeats)
     ]
     medians = np.median(rounds, axis=0)
-    for tool, (whole, training), ratios in zip(["disbench", *work.peers], medians, medians / medians[0], strict=True):
+    for tool, (whole, training), ratios in zip(
+        ["disbench", *work.peers], medians, medians / medians[0], strict=True
+    ):
         rate = work.seeds * work.steps / training
-        print(f"{name:7}{tool:9}command {whole:6.1f} s ({ratios[0]:.1f}x), training {rate:7.1f} steps/s ({ratios[1]:.1f}x)", flush=True)
+        print(
+            f"{name:7}{tool:9}command {whole:6.1f} s ({ratios[0]:.1f}x), "
+            f"training {rate:7.1f} steps/s ({ratios[1]:.1f}x)",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -91,12 +104,16 @@ def main() -> None:
             folder, repeats = Path(scratch), range(options.repeats)
             if name == "jobs":
                 write_data(work := WORK["mlp"]._replace(seeds=32, steps=6000), folder / "data.npz")
-                one, two = np.median([[run_disbench(work, folder, n)[0] for n in (1, 2)] for _ in repeats], 0)
+                one, two = np.median(
+                    [[run_disbench(work, folder, n)[0] for n in (1, 2)] for _ in repeats], 0
+                )
                 print(f"--jobs 1 {one:.1f} s, --jobs 2 {two:.1f} s ({one / two:.2f}x)")
             elif name == "start":
                 (folder / "bad.yaml").write_text("methods: [")
                 helping = median(timed(*DISBENCH, "--help").seconds for _ in repeats)
-                failing = median(timed(*DISBENCH, "run", folder / "bad.yaml", status=2).seconds for _ in repeats)
+                failing = median(
+                    timed(*DISBENCH, "run", folder / "bad.yaml", status=2).seconds for _ in repeats
+                )
                 print(f"--help {helping:.2f} s, a syntax error {failing:.2f} s")
             else:
                 compare(name, folder, options.python, options.repeats)

@@ -5,7 +5,10 @@ import numpy as np
 import disbench
 
 SIZES, ROWS = (6, 8, 10, 12), 15_000
-METRICS = "mig dci sap modularity explicitness irs factor_vae_score beta_vae_score infomec mcc identifiability downstream total_correlation"
+METRICS = (
+    "mig dci sap modularity explicitness irs factor_vae_score beta_vae_score infomec mcc "
+    "identifiability downstream total_correlation"
+)
 RNG = np.random.default_rng(0)
 
 
@@ -17,7 +20,9 @@ def scores(codes: np.ndarray, factors: np.ndarray) -> dict[str, str]:
     found = {}
     for metric in METRICS.split():
         try:
-            found |= {name: f"{v:.2f}" for name, v in disbench.score(codes, factors, metric).items()}
+            found |= {
+                name: f"{v:.2f}" for name, v in disbench.score(codes, factors, metric).items()
+            }
         except disbench.InputError:
             found[metric] = "refused"
     return found

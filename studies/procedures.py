@@ -62,7 +62,11 @@ def coverage() -> None:
         cells, widths = [], []
         for draw, mean in SHAPES.values():
             ends = [np.array([interval(s) for s in draw((TRIALS, METHODS, n))]) for n in SEEDS]
-            cells.append(" / ".join(f"{100 * np.mean((e[:, 0] <= mean) & (mean <= e[:, 1])):.0f}" for e in ends))
+            cells.append(
+                " / ".join(
+                    f"{100 * np.mean((e[:, 0] <= mean) & (mean <= e[:, 1])):.0f}" for e in ends
+                )
+            )
             widths.append(" / ".join(f"{np.ptp(e, axis=1).mean():.2f}" for e in ends))
         row(name, *cells, widths[0])
 
@@ -73,20 +77,31 @@ def false_wins() -> None:
 
     row("Test", *SHAPES, "half bad, 3 seeds", "Found: one better by 2 sd")
     for name, test in TESTS.items():
-        cells = [" / ".join(rate(test, draw((TRIALS, METHODS, n))) for n in SEEDS) for draw, _ in SHAPES.values()]
+        cells = [
+            " / ".join(rate(test, draw((TRIALS, METHODS, n))) for n in SEEDS)
+            for draw, _ in SHAPES.values()
+        ]
         lead = 0.16 * np.eye(METHODS)[0][:, None]
-        power = " / ".join(rate(test, SHAPES["bell"][0]((TRIALS // 2, METHODS, n)) + lead) for n in SEEDS)
+        power = " / ".join(
+            rate(test, SHAPES["bell"][0]((TRIALS // 2, METHODS, n)) + lead) for n in SEEDS
+        )
         row(name, *cells, rate(test, SHAPES["half bad"][0]((TRIALS, METHODS, 3))), power)
     flaky, mean = SHAPES["a tenth bad"]
     pairs = [np.stack([flaky((TRIALS, n)), RNG.normal(mean, 0.01, (TRIALS, n))], 1) for n in SEEDS]
-    print("a tenth bad against a steady method of equal mean:", [rate(TESTS["disbench"], p) for p in pairs])
+    print(
+        "a tenth bad against a steady method of equal mean:",
+        [rate(TESTS["disbench"], p) for p in pairs],
+    )
 
 
 def selection() -> None:
     rules = {
         "best mean over all seeds": (lambda s: s[s.mean(1).argmax()], 1),
         "other seeds, plain test": (lambda s: s[by_other_seeds(s), range(s.shape[1])], 1),
-        "disbench": (lambda s: s[by_other_seeds(s), range(s.shape[1])], statistics.CROSS_SELECTION_INFLATION),
+        "disbench": (
+            lambda s: s[by_other_seeds(s), range(s.shape[1])],
+            statistics.CROSS_SELECTION_INFLATION,
+        ),
     }
     row("Rule", "Mean lead", "Outranks, %", "Is outranked, %", "Coverage, %")
     for name, (choose, inflation) in rules.items():
@@ -96,12 +111,18 @@ def selection() -> None:
             for scores in SHAPES["bell"][0]((2 * TRIALS, 21, n)):
                 tuned, single = choose(scores[:20]), scores[20]
                 lead = tuned.mean() - single.mean()
-                apart = statistics.pairwise([tuned, single], [inflation, 1])[0, 1] < statistics.ALPHA
+                apart = (
+                    statistics.pairwise([tuned, single], [inflation, 1])[0, 1] < statistics.ALPHA
+                )
                 low, high = statistics.interval(tuned, single, inflation)
                 trials.append((lead, apart and lead > 0, apart and lead < 0, low <= 0.4 <= high))
             results.append(np.mean(trials, axis=0))
         leads, *rates = np.transpose(results)
-        row(name, " / ".join(f"{v:+.3f}" for v in leads), *(" / ".join(f"{100 * v:.1f}" for v in r) for r in rates))
+        row(
+            name,
+            " / ".join(f"{v:+.3f}" for v in leads),
+            *(" / ".join(f"{100 * v:.1f}" for v in r) for r in rates),
+        )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,10 @@ def write(path, text):
 
 def write_method(folder, name="mine", body="", extra=""):
     """An autoencoder with `body` at the top of its loss, and `extra` in its class."""
-    body, extra = textwrap.indent(textwrap.dedent(body), " " * 8), textwrap.indent(textwrap.dedent(extra), " " * 4)
+    body, extra = (
+        textwrap.indent(textwrap.dedent(body), " " * 8),
+        textwrap.indent(textwrap.dedent(extra), " " * 4),
+    )
     return write(folder / "methods" / f"{name}.py", AUTOENCODER.format(body=body, extra=extra))
 
 
@@ -53,13 +56,24 @@ def environment():
 
 def command(*arguments, cwd, **options):
     return subprocess.run(
-        [*COMMAND, *map(str, arguments)], cwd=cwd, env=environment(), capture_output=True, text=True, timeout=240, **options
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=environment(),
+        capture_output=True,
+        text=True,
+        timeout=240,
+        **options,
     )
 
 
 def start(*arguments, cwd):
     return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], cwd=cwd, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+        [*COMMAND, *map(str, arguments)],
+        cwd=cwd,
+        env=environment(),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
     )
 
 
@@ -101,11 +115,15 @@ def model(name, shape=(6,), latents=3, **options):
 
 def step(index=0, steps=300):
     noise = Noise([0])
-    return disbench.Step(torch.tensor(float(index)), steps, lambda n, draw: noise.draw(index, n, draw)[0])
+    return disbench.Step(
+        torch.tensor(float(index)), steps, lambda n, draw: noise.draw(index, n, draw)[0]
+    )
 
 
 def trainer(cls, data, members, stacking=True, bf16=False, **train):
-    train = values_of(TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train))
+    train = values_of(
+        TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train)
+    )
     members = [m if isinstance(m, Member) else Member({}, m) for m in members]
     return Trainer(cls, members, train, data, bf16, stacking)
 
@@ -114,7 +132,9 @@ def final_weights(trainer):
     trainer.advance()
     outcomes = trainer.outcomes()
     assert [outcome.error for outcome in outcomes] == [None] * len(outcomes)
-    return [torch.cat([t.flatten().float() for t in o.model.state_dict().values()]) for o in outcomes]
+    return [
+        torch.cat([t.flatten().float() for t in o.model.state_dict().values()]) for o in outcomes
+    ]
 
 
 def grid_factors(sizes, rows=3000, seed=0):

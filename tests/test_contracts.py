@@ -57,7 +57,10 @@ def test_faulty_metrics_and_data_sets(tmp_path):
                 return abs(np.corrcoef(sample.codes[:, 0], sample.values[:, 0])[0, 1])
     """
     with pytest.warns(RuntimeWarning):
-        assert set(failures(write(tmp_path / "metrics/first.py", metric))) == {"constant codes", "latent order"}
+        assert set(failures(write(tmp_path / "metrics/first.py", metric))) == {
+            "constant codes",
+            "latent order",
+        }
     dataset = """
         from disbench import Factor, Generated
         class Line(Generated):
@@ -66,7 +69,9 @@ def test_faulty_metrics_and_data_sets(tmp_path):
             def render(self, values):
                 return values[:, :1]
     """
-    assert "'b'" in failures(write(tmp_path / "datasets/line.py", dataset))["factors have an effect"]
+    assert (
+        "'b'" in failures(write(tmp_path / "datasets/line.py", dataset))["factors have an effect"]
+    )
 
 
 def test_the_check_and_list_commands(tmp_path, capsys):
@@ -76,4 +81,6 @@ def test_the_check_and_list_commands(tmp_path, capsys):
     assert main(["check", str(write(tmp_path / "methods/empty.py", "x = 1"))]) == 1
     assert main(["list", "--plugins", str(tmp_path)]) == 0
     listing = capsys.readouterr().out
-    assert "Higgins" in listing and "beta=4.0 (vectors: 0.03)" in listing and "weight=1.0" in listing
+    assert (
+        "Higgins" in listing and "beta=4.0 (vectors: 0.03)" in listing and "weight=1.0" in listing
+    )

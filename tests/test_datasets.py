@@ -20,12 +20,20 @@ def test_the_sector_is_uniform_by_area():
 
 @pytest.mark.parametrize(
     "name, orthogonal, additive",
-    [("box", True, True), ("cylinder", True, True), ("scroll", True, False), ("skew", False, True), ("swirl", False, False)],
+    [
+        ("box", True, True),
+        ("cylinder", True, True),
+        ("scroll", True, False),
+        ("skew", False, True),
+        ("swirl", False, False),
+    ],
 )
 def test_manifolds_have_the_structure_that_they_claim(name, orthogonal, additive):
     render = open_data(name, dim=3, aspect=2, embed=9).dataset.render
     a, b = torch.rand(2, 1, 3, generator=torch.Generator().manual_seed(0)) * 2 - 1
-    grams = [j.T @ j for j in (torch.autograd.functional.jacobian(render, u).squeeze() for u in (a, b))]
+    grams = [
+        j.T @ j for j in (torch.autograd.functional.jacobian(render, u).squeeze() for u in (a, b))
+    ]
     assert (torch.allclose(grams[0], grams[1].diag().diag(), atol=1e-5)) is orthogonal
     first = torch.tensor([True, False, False])
     swapped = render(a.where(first, b)) + render(b.where(first, a))
@@ -71,10 +79,15 @@ def test_sprite_areas():
     values = torch.tensor(grid_values(Sprites().factors())[::97]).float()
     full_size = values[values[:, 1] == 5]
     areas = Sprites().render(full_size).sum((1, 2, 3))
-    assert [areas[full_size[:, 0] == s].mean().item() for s in range(3)] == pytest.approx([370, 289, 224], abs=3)
+    assert [areas[full_size[:, 0] == s].mean().item() for s in range(3)] == pytest.approx(
+        [370, 289, 224], abs=3
+    )
 
 
-@pytest.mark.parametrize("shape, box", [(0, (24, 39, 38, 54)), (1, (24, 39, 37, 54)), (2, (24, 39, 35, 52)), (3, (25, 38, 26, 52))])
+@pytest.mark.parametrize(
+    "shape, box",
+    [(0, (24, 39, 38, 54)), (1, (24, 39, 37, 54)), (2, (24, 39, 35, 52)), (3, (25, 38, 26, 52))],
+)
 def test_room_geometry(shape, box):
     layers = surfaces(torch.tensor([0.75]), shape, torch.tensor([0.0]))[0]
     rows, columns = layers[OBJECT].nonzero().T
@@ -83,7 +96,15 @@ def test_room_geometry(shape, box):
 
 
 @pytest.mark.parametrize("renderer", [Sprites, Rooms])
-@pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))])
+@pytest.mark.parametrize(
+    "device",
+    [
+        "meta",
+        pytest.param(
+            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+        ),
+    ],
+)
 def test_renderers_stay_on_their_device(renderer, device):
     values = torch.ones(2, len(renderer().factors()), device=device)
     assert renderer().render(values).device.type == device
@@ -95,7 +116,10 @@ def test_hues_is_a_view_of_rooms():
     rooms = open_data("rooms", vary=vary, fix=fix, size=16)
     assert torch.equal(hues.observe(hues.rows), rooms.observe(rooms.rows))
     assert [f.name for f in rooms.factors] == vary
-    assert [open_data("hues", span=span).factors[0].kind for span in (1, 0.55)] == ["cyclic", "ordered"]
+    assert [open_data("hues", span=span).factors[0].kind for span in (1, 0.55)] == [
+        "cyclic",
+        "ordered",
+    ]
 
 
 def test_narrowing():
@@ -143,6 +167,8 @@ def test_stress_tests_change_training_and_not_scoring():
 
 def test_pixel_noise_is_fresh_in_training_and_fixed_in_scoring():
     clean, noisy = open_data("box"), open_data("box", noise=0.1)
-    added = [noisy.batches(Noise([0]), s, 4000) - clean.batches(Noise([0]), s, 4000) for s in (0, 1)]
+    added = [
+        noisy.batches(Noise([0]), s, 4000) - clean.batches(Noise([0]), s, 4000) for s in (0, 1)
+    ]
     assert added[0].std().item() == pytest.approx(0.1, rel=0.05) and not torch.equal(*added)
     assert torch.equal(*(next(noisy.examples(noisy.scored_rows)) for _ in range(2)))

@@ -25,7 +25,9 @@ def lr_factor(self, progress, schedule):
         time.sleep(0.02 * os.path.exists("slowly"))
     return 1 - progress
 """
-SWEEP = "{name: s, seeds: 2, datasets: box, methods: mine, metrics: mcc, train: {steps: 700, width: 8}}"
+SWEEP = (
+    "{name: s, seeds: 2, datasets: box, methods: mine, metrics: mcc, train: {steps: 700, width: 8}}"
+)
 RUN = ("run", "s.yaml", "--jobs", "1", "--no-report")
 
 
@@ -65,7 +67,9 @@ def undisturbed(tmp_path_factory):
     return scores(folder)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name)
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda s: s.name
+)
 def test_an_interrupted_sweep_resumes_to_the_same_scores(tmp_path, undisturbed, number):
     process = start(*RUN, cwd=paced_sweep(tmp_path))
     wait_until(lambda: has_checkpoint(tmp_path))
@@ -107,9 +111,14 @@ def test_two_commands_share_a_folder(tmp_path, undisturbed):
 )
 def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
     monkeypatch.setattr(tasks, "GRACE_SECONDS", 2)
-    write_method(tmp_path, extra=f"def fit(self, x):\n    if self.setup.seed == 1:\n        {fault}")
+    write_method(
+        tmp_path, extra=f"def fit(self, x):\n    if self.setup.seed == 1:\n        {fault}"
+    )
     limit = "time_limit: 3, " * ("sleep" in fault)
-    runs = run(write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("name", limit + "name")), tmp_path / "out").runs
+    runs = run(
+        write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("name", limit + "name")),
+        tmp_path / "out",
+    ).runs
     assert runs["status"].tolist() == ["ok", "failed"] and message in runs["error"][1]
 
 
@@ -128,9 +137,18 @@ def test_a_stack_too_large_for_memory_is_halved(tmp_path):
                 raise MemoryError
     """
     path = write_method(tmp_path, extra=limited)
-    path.write_text("import weakref\nALIVE = weakref.WeakSet()\n" + path.read_text().replace("ALIVE.add", "import gc; gc.collect(); ALIVE.add"))
-    runs = run(write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")), tmp_path / "out").runs
-    assert set(runs["status"]) == {"ok"} and max(Store(tmp_path / "out").run(key).stack for key in runs["run"]) < 4
+    path.write_text(
+        "import weakref\nALIVE = weakref.WeakSet()\n"
+        + path.read_text().replace("ALIVE.add", "import gc; gc.collect(); ALIVE.add")
+    )
+    runs = run(
+        write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")),
+        tmp_path / "out",
+    ).runs
+    assert (
+        set(runs["status"]) == {"ok"}
+        and max(Store(tmp_path / "out").run(key).stack for key in runs["run"]) < 4
+    )
 
 
 def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
@@ -142,7 +160,11 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
 
     paced_sweep(tmp_path, slowly=False)
     result = command(*RUN, cwd=tmp_path, preexec_fn=leave_little_room)
-    assert result.returncode == 1 and "File too large" in result.stderr and "Traceback" not in result.stderr
+    assert (
+        result.returncode == 1
+        and "File too large" in result.stderr
+        and "Traceback" not in result.stderr
+    )
     assert not list(tmp_path.glob("results/store/runs/*/*"))
     assert command(*RUN, cwd=tmp_path).returncode == 0 and scores(tmp_path).equals(undisturbed)
 
@@ -163,11 +185,27 @@ def cluster(tmp_path):
     """A scheduler and two workers on loopback, in a folder that holds no plug-ins or data."""
     (remote := tmp_path / "remote").mkdir()
     address = remote / "scheduler.json"
-    settings = environment() | {"DISBENCH_HOME": str(remote / "home"), "DASK_TEMPORARY_DIRECTORY": str(remote)}
-    shared = ["--host", "127.0.0.1", "--scheduler-file", str(address), "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    settings = environment() | {
+        "DISBENCH_HOME": str(remote / "home"),
+        "DASK_TEMPORARY_DIRECTORY": str(remote),
+    }
+    shared = [
+        "--host",
+        "127.0.0.1",
+        "--scheduler-file",
+        str(address),
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
     roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
     processes = [
-        subprocess.Popen([sys.executable, "-m", "dask", *role, *shared], cwd=remote, env=settings, stderr=subprocess.DEVNULL)
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *role, *shared],
+            cwd=remote,
+            env=settings,
+            stderr=subprocess.DEVNULL,
+        )
         for role in roles
     ]
     try:
@@ -185,7 +223,9 @@ def cluster(tmp_path):
 def test_a_cluster_survives_losing_a_worker(tmp_path, undisturbed, cluster):
     address, remote = cluster
     (remote / "slowly").touch()
-    process = start("run", "s.yaml", "--no-report", "--scheduler", address, cwd=paced_sweep(tmp_path))
+    process = start(
+        "run", "s.yaml", "--no-report", "--scheduler", address, cwd=paced_sweep(tmp_path)
+    )
     wait_until(lambda: len({pid for pid, _ in logged(remote)}) == 2)
     # The plug-in travels with the job, so its file is no longer needed.
     (tmp_path / "methods/mine.py").unlink()

@@ -21,11 +21,15 @@ PICTURES = torch.rand(4, 1, 16, 16, generator=torch.Generator().manual_seed(0))
 def jacobians(function, z):
     """(B, D, K), in reverse mode and one example at a time."""
     jacobian = torch.autograd.functional.jacobian
-    return torch.stack([jacobian(lambda row: function(row[None]).flatten(), row) for row in z.detach()])
+    return torch.stack(
+        [jacobian(lambda row: function(row[None]).flatten(), row) for row in z.detach()]
+    )
 
 
 def gradients(term, module):
-    return torch.autograd.grad(term, list(module.parameters()), allow_unused=True, retain_graph=True)
+    return torch.autograd.grad(
+        term, list(module.parameters()), allow_unused=True, retain_graph=True
+    )
 
 
 @pytest.mark.parametrize("batch", [2, 7])
@@ -48,14 +52,20 @@ def test_beta_weighs_the_kl_divergence():
 def test_annealed_capacity(index, capacity):
     vae = model("annealed_vae", capacity=6.0, gamma=10.0)
     kl = vae.posterior(X, step(index)).kl.mean().item()
-    assert vae(X, step(index))["capacity"].item() == pytest.approx(10 * abs(kl - capacity), rel=1e-5)
+    assert vae(X, step(index))["capacity"].item() == pytest.approx(
+        10 * abs(kl - capacity), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.9])
 def test_total_correlation_of_a_gaussian(correlation):
     rng = np.random.default_rng(0)
     mean = torch.tensor(rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 1500))
-    q = Posterior(mean, torch.full_like(mean, math.log(0.25)), mean + 0.5 * torch.tensor(rng.normal(size=mean.shape)))
+    q = Posterior(
+        mean,
+        torch.full_like(mean, math.log(0.25)),
+        mean + 0.5 * torch.tensor(rng.normal(size=mean.shape)),
+    )
     expected = -math.log(1 - (correlation / 1.25) ** 2) / 2
     assert total_correlation(q).mean().item() == pytest.approx(expected, abs=0.04)
 
@@ -105,10 +115,15 @@ def test_gdrae_terms():
     terms = gdrae(X, step())
     assert set(terms) == {"reconstruction", "bound", "s_norm", "ortho"}
     torch.testing.assert_close(terms["s_norm"], 2 * (s**2).sum() / 32)
-    torch.testing.assert_close(terms["ortho"], 3 * ((rescaled.mT @ rescaled - torch.eye(3)) ** 2).sum() / 32)
+    torch.testing.assert_close(
+        terms["ortho"], 3 * ((rescaled.mT @ rescaled - torch.eye(3)) ** 2).sum() / 32
+    )
 
 
-@pytest.mark.parametrize("form, index, expected", [("norm", 299, 1.5), ("hinge", 0, 0.2), ("staged", 0, 1.5), ("staged", 299, 0.2)])
+@pytest.mark.parametrize(
+    "form, index, expected",
+    [("norm", 299, 1.5), ("hinge", 0, 0.2), ("staged", 0, 1.5), ("staged", 299, 0.2)],
+)
 def test_gdrae_bounds(form, index, expected):
     z = torch.tensor([[0.5, -0.9, 1.0], [3.0, -4.0, 0.0], [0.9, 1.2, 0.0]])
     found = model("gdrae", bound_form=form).outside(z, step(index))
@@ -127,8 +142,14 @@ def test_sampled_jacobian_sums_are_unbiased(columns):
 
     def estimates(rows, columns):
         weights = matrix.clone().requires_grad_()
-        jacobian = step().jacobian(lambda z: (z @ weights).sin(), z.expand(rows, -1).clone(), columns)
-        gram = jacobian.columns @ jacobian.columns.mT / (1 + jacobian.select(z.abs().expand(rows, -1)))[:, None]
+        jacobian = step().jacobian(
+            lambda z: (z @ weights).sin(), z.expand(rows, -1).clone(), columns
+        )
+        gram = (
+            jacobian.columns
+            @ jacobian.columns.mT
+            / (1 + jacobian.select(z.abs().expand(rows, -1)))[:, None]
+        )
         pairs = jacobian.gram_sum((gram - torch.eye(gram.shape[1])) ** 2).mean()
         singles = jacobian.column_sum(jacobian.columns.square().sum(2).log1p()).mean()
         return pairs.item(), singles.item(), torch.autograd.grad(pairs, weights)[0]
@@ -177,7 +198,9 @@ def test_grae_column_norms(x):
     (slope,) = torch.autograd.grad(grae.reconstruction(output, x).sum(), output, create_graph=True)
     curvature = torch.autograd.grad(slope.sum(), output)[0].flatten(1)
     norms = (curvature[:, :, None] * jacobians(grae.decoder, z) ** 2).sum(1)
-    torch.testing.assert_close(grae(x, step())["jacobian"], 0.25 * (1 + norms / 0.5).log().sum(1).mean())
+    torch.testing.assert_close(
+        grae(x, step())["jacobian"], 0.25 * (1 + norms / 0.5).log().sum(1).mean()
+    )
 
 
 def test_rae_penalises_the_decoders_gradient_in_z():
@@ -196,7 +219,11 @@ def test_rae_spectral_norm_is_one():
     rae = model("rae", regularizer="spectral_norm")
     for _ in range(200):
         rae.decoder(X[:, :3])
-    norms = [torch.linalg.matrix_norm(layer.weight, 2).item() for layer in rae.decoder if hasattr(layer, "weight")]
+    norms = [
+        torch.linalg.matrix_norm(layer.weight, 2).item()
+        for layer in rae.decoder
+        if hasattr(layer, "weight")
+    ]
     assert norms == pytest.approx([1, 1, 1], abs=0.01)
 
 
@@ -246,4 +273,6 @@ def test_gdrae_flow_spectral_term():
     s = flow.predictor(w).exp()
     s = s / s.prod(1, keepdim=True) ** (1 / 3)
     largest = torch.linalg.matrix_norm(jacobians(flow.flow, w) / s[:, None], 2)
-    assert flow(X, step())["spectral"].item() == pytest.approx(2 * (largest.log() ** 2).mean().item(), rel=0.02)
+    assert flow(X, step())["spectral"].item() == pytest.approx(
+        2 * (largest.log() ** 2).mean().item(), rel=0.02
+    )

@@ -17,7 +17,17 @@ SCORES = ROOT / "tests/data/scores"
 EXPECTED = json.loads((SCORES / "expected.json").read_text())
 TOLERANCE = {"mig": 1e-6, "modularity": 1e-6, "irs": 1e-6, "sap": 0.02, "explicitness": 0.02}
 MAIN = ["mig", "dci", "mcc", "identifiability"]
-SUPERVISED = [*MAIN, "sap", "modularity", "explicitness", "irs", "infomec", "downstream", "factor_vae_score", "beta_vae_score"]
+SUPERVISED = [
+    *MAIN,
+    "sap",
+    "modularity",
+    "explicitness",
+    "irs",
+    "infomec",
+    "downstream",
+    "factor_vae_score",
+    "beta_vae_score",
+]
 FACTORS = grid_factors((3, 5, 8))
 CODES = noisy_code(FACTORS, 4, noise=0.2, mixing=0.1)
 seeds = st.integers(0, 10**6)
@@ -57,24 +67,45 @@ def test_mig_on_forty_values_matches_the_formula():
     factors = grid_factors((40, 6))
     codes = noisy_code(factors, 30)
     bins = [np.digitize(z, np.histogram(z, 20)[1][:-1]) for z in codes.T]
-    table = np.sort([[mutual_info_score(f, b) / mutual_info_score(f, f) for b in bins] for f in factors.T])
-    assert score(codes, factors, "mig")["mig"] == pytest.approx(np.mean(table[:, -1] - table[:, -2]))
+    table = np.sort(
+        [[mutual_info_score(f, b) / mutual_info_score(f, f) for b in bins] for f in factors.T]
+    )
+    assert score(codes, factors, "mig")["mig"] == pytest.approx(
+        np.mean(table[:, -1] - table[:, -2])
+    )
 
 
 def test_neighbour_information_matches_scikit_learn():
-    expected = [mutual_info_classif(CODES[:, :1], f, n_neighbors=10, random_state=0)[0] for f in FACTORS.T]
+    expected = [
+        mutual_info_classif(CODES[:, :1], f, n_neighbors=10, random_state=0)[0] for f in FACTORS.T
+    ]
     assert neighbour_information(CODES[:, 0], FACTORS) == pytest.approx(expected, abs=2e-3)
 
 
-@pytest.mark.parametrize("factors", [FACTORS, np.random.default_rng(0).random((15000, 2))], ids=["discrete", "continuous"])
+@pytest.mark.parametrize(
+    "factors",
+    [FACTORS, np.random.default_rng(0).random((15000, 2))],
+    ids=["discrete", "continuous"],
+)
 def test_a_perfect_code_scores_one(factors):
     assert min(score(factors[:, ::-1] * 2.0, factors, MAIN).values()) > 0.98
 
 
 def test_the_other_metrics_tell_a_perfect_code_from_noise():
     found = score(FACTORS, FACTORS, SUPERVISED, yardsticks=True)
-    for name in ("explicitness", "irs", "factor_vae_score", "beta_vae_score", "infomec_modularity", "infomec_explicitness", "infomec_compactness", "downstream_1000"):
-        assert found[name] > 0.97 and found[f"{name}_ceiling"] > 0.97 and found[f"{name}_chance"] < 0.7, name
+    for name in (
+        "explicitness",
+        "irs",
+        "factor_vae_score",
+        "beta_vae_score",
+        "infomec_modularity",
+        "infomec_explicitness",
+        "infomec_compactness",
+        "downstream_1000",
+    ):
+        assert (
+            found[name] > 0.97 and found[f"{name}_ceiling"] > 0.97 and found[f"{name}_chance"] < 0.7
+        ), name
     assert found["downstream_10"] < found["downstream_100"]
 
 
@@ -107,30 +138,41 @@ def test_scale_free_metrics_ignore_units_and_order(seed):
     rng = np.random.default_rng(seed)
     moved = ((CODES + rng.normal(size=4)) * 10.0 ** rng.uniform(-6, 6, 4))[:, rng.permutation(4)]
     names = ["mig", "modularity", "explicitness", "total_correlation"]
-    assert score(moved, FACTORS[:, ::-1], names) == pytest.approx(score(CODES, FACTORS, names), abs=1e-3)
+    assert score(moved, FACTORS[:, ::-1], names) == pytest.approx(
+        score(CODES, FACTORS, names), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", SUPERVISED)
 def test_latent_order_and_sorted_rows_do_not_matter(name):
     order = np.lexsort(FACTORS.T)
     tolerance = 0.15 if name == "downstream" else 0.04
-    assert score(CODES[order, ::-1], FACTORS[order], name) == pytest.approx(score(CODES, FACTORS, name), abs=tolerance)
+    assert score(CODES[order, ::-1], FACTORS[order], name) == pytest.approx(
+        score(CODES, FACTORS, name), abs=tolerance
+    )
 
 
 def test_dci_ignores_monotone_warps():
-    assert score(np.exp(CODES), FACTORS, "dci") == pytest.approx(score(CODES, FACTORS, "dci"), abs=0.005)
+    assert score(np.exp(CODES), FACTORS, "dci") == pytest.approx(
+        score(CODES, FACTORS, "dci"), abs=0.005
+    )
 
 
 @given(st.floats(0, 1), st.sampled_from([1, 360, 2 * np.pi]))
 def test_a_cyclic_code_may_be_cut_anywhere(seam, period):
     turns = np.random.default_rng(0).random(3000)
-    assert score((turns + seam) % 1, turns * period, "identifiability", "cyclic")["identifiability"] > 0.995
+    assert (
+        score((turns + seam) % 1, turns * period, "identifiability", "cyclic")["identifiability"]
+        > 0.995
+    )
 
 
 @given(st.permutations(range(8)), st.sampled_from(["categorical", "cyclic"]))
 def test_a_category_may_be_relabelled(labels, kind):
     codes = np.array(labels)[FACTORS[:, 2]]
-    assert score(codes, FACTORS[:, 2], "identifiability", [kind])["identifiability"] == pytest.approx(1)
+    assert score(codes, FACTORS[:, 2], "identifiability", [kind])[
+        "identifiability"
+    ] == pytest.approx(1)
 
 
 def test_identifiability_of_known_codes():
@@ -150,8 +192,14 @@ def test_identifiability_of_known_codes():
 def test_label_free_scores():
     rng = np.random.default_rng(0)
     z = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 20000)
-    found = score(np.c_[z, 1e-3 * rng.normal(size=20000), np.ones(20000)], None, ["total_correlation", "active_latents"])
-    assert found == pytest.approx({"total_correlation": -np.log(1 - 0.64) / 2, "active_latents": 2}, abs=0.02)
+    found = score(
+        np.c_[z, 1e-3 * rng.normal(size=20000), np.ones(20000)],
+        None,
+        ["total_correlation", "active_latents"],
+    )
+    assert found == pytest.approx(
+        {"total_correlation": -np.log(1 - 0.64) / 2, "active_latents": 2}, abs=0.02
+    )
     u = rng.uniform(-1, 1, (3000, 2))
     same = score(u, None, ["udr", "agreement"], peers=[-np.sinh(u[:, ::-1])])
     turned = score(u, None, ["udr", "agreement"], peers=[u @ [[1, 1], [1, -1]]])
@@ -162,8 +210,15 @@ def test_label_free_scores():
 def test_tensors_and_frames_give_the_same_scores():
     codes = CODES.astype(np.float32)
     expected = score(codes, FACTORS, ["mig", "mcc"])
-    assert score(torch.tensor(codes, requires_grad=True), torch.tensor(FACTORS), ["mig", "mcc"]) == expected
-    labelled = pd.DataFrame(FACTORS).assign(**{"name": np.array(list("abc"))[FACTORS[:, 0]]}).drop(columns=0)
+    assert (
+        score(torch.tensor(codes, requires_grad=True), torch.tensor(FACTORS), ["mig", "mcc"])
+        == expected
+    )
+    labelled = (
+        pd.DataFrame(FACTORS)
+        .assign(**{"name": np.array(list("abc"))[FACTORS[:, 0]]})
+        .drop(columns=0)
+    )
     assert score(pd.DataFrame(codes), labelled, ["mig", "mcc"]) == pytest.approx(expected)
 
 

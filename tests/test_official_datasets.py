@@ -71,7 +71,10 @@ def test_dsprites_in_both_formats(tmp_path, monkeypatch):
 def test_shapes3d(tmp_path):
     images = RNG.integers(0, 256, (50, 64, 64, 3), np.uint8)
     classes = RNG.integers(0, [10, 10, 10, 8, 4, 15], (50, 6))
-    scale, orientation = np.linspace(0.75, 1.25, 8)[classes[:, 3]], np.linspace(-30, 30, 15)[classes[:, 5]]
+    scale, orientation = (
+        np.linspace(0.75, 1.25, 8)[classes[:, 3]],
+        np.linspace(-30, 30, 15)[classes[:, 5]],
+    )
     with h5py.File(path := tmp_path / "3dshapes.h5", "w") as file:
         file.create_dataset("images", data=images, chunks=(25, 4, 4, 1), compression="gzip")
         file["labels"] = np.c_[classes[:, :3] / 10, scale, classes[:, 4], orientation]
@@ -91,14 +94,26 @@ def test_mpi3d_takes_its_labels_from_the_row_number(tmp_path, name):
         open_data(name.lower(), path=path)
     small(tmp_path, name, "grids = [(2, 2, 1, 1, 1, 3, 4)]")
     data = open_data("small", tmp_path, path=path)
-    assert np.array_equal(pixels(data), images) and data.values[31].tolist() == [1, 0, 0, 0, 0, 1, 3]
+    assert np.array_equal(pixels(data), images) and data.values[31].tolist() == [
+        1,
+        0,
+        0,
+        0,
+        0,
+        1,
+        3,
+    ]
 
 
 def test_cars3d_follows_its_list(tmp_path):
     members = {"list.txt": b"car_009_mesh\ncar_002_mesh\n"}
     for number in (2, 9):
         views = np.zeros((128, 128, 3, 24, 4), np.uint8)
-        views[:, :, 0], views[:, :, 1], views[:, :, 2] = np.arange(4), np.arange(24)[:, None], number
+        views[:, :, 0], views[:, :, 1], views[:, :, 2] = (
+            np.arange(4),
+            np.arange(24)[:, None],
+            number,
+        )
         savemat(file := io.BytesIO(), {"im": views, "mask": views[:, :, 0]})
         members[f"car_{number:03}_mesh.mat"] = file.getvalue()
     with tarfile.open(path := tmp_path / "cars.tar.gz", "w:gz") as archive:
@@ -116,14 +131,20 @@ def test_smallnorb(tmp_path):
     for split, rows in ((TRAINING, np.arange(20)), (TESTING, np.arange(20, 40))):
         pairs = np.zeros((20, 2, 96, 96), np.uint8)
         pairs[:, 0] = 200 + rows[:, None, None]
-        parts = {"dat": pairs, "cat": labels[rows, 0], "info": labels[rows, 1:] * np.int32([1, 1, 2, 1])}
+        parts = {
+            "dat": pairs,
+            "cat": labels[rows, 0],
+            "info": labels[rows, 1:] * np.int32([1, 1, 2, 1]),
+        }
         for part, array in parts.items():
             magic = 0x1E3D4C55 if part == "dat" else 0x1E3D4C54
             header = np.int32([magic, array.ndim, *array.shape, *[1] * (3 - array.ndim)])
             path = tmp_path / f"smallnorb-{split}-{part}.mat.gz"
             path.write_bytes(gzip.compress(header.tobytes() + array.tobytes()))
     data = open_data("smallnorb", path=tmp_path)
-    assert np.array_equal(data.values, labels) and pixels(data)[:, 5, 5, 0].tolist() == list(range(200, 240))
+    assert np.array_equal(data.values, labels) and pixels(data)[:, 5, 5, 0].tolist() == list(
+        range(200, 240)
+    )
     assert data.shape == (1, 64, 64) and "instance" not in [f.name for f in data.factors]
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="testing-info.mat.gz is not a whole"):
@@ -132,17 +153,25 @@ def test_smallnorb(tmp_path):
 
 def test_faces3d_loads_weights_only(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    small(tmp_path, "Faces3D", "grid = [Factor('identity', 'categorical', 5), Factor('azimuth', 'ordered', 8)]")
+    small(
+        tmp_path,
+        "Faces3D",
+        "grid = [Factor('identity', 'categorical', 5), Factor('azimuth', 'ordered', 8)]",
+    )
     faces = torch.randint(256, (5, 8, 64, 64)).float()
     torch.save(faces, path := tmp_path / "faces.pth")
-    assert np.array_equal(pixels(open_data("small", tmp_path, path=path)), faces.view(40, 64, 64, 1))
+    assert np.array_equal(
+        pixels(open_data("small", tmp_path, path=path)), faces.view(40, 64, 64, 1)
+    )
     path.write_bytes(pickle.dumps(Trap(), protocol=2))
     with pytest.raises(InputError, match="faces.pth is not a plain tensor"):
         open_data("small", tmp_path, path=path)
     assert not (tmp_path / "unpickled").exists()
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:-200], lambda b: b[:900] + b"\0" * 9 + b[909:], lambda b: b"<html>"])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-200], lambda b: b[:900] + b"\0" * 9 + b[909:], lambda b: b"<html>"]
+)
 def test_a_damaged_file_is_refused_by_name_and_not_cached(tmp_path, home, damage):
     path = dsprites_npz(tmp_path / "mine.npz")
     path.write_bytes(damage(path.read_bytes()))

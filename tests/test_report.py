@@ -47,17 +47,29 @@ def test_the_page_in_a_browser(folder):
         page.on("pageerror", problems.append)
         page.on("request", lambda request: requests.append(request.url))
         page.goto((folder / "results/odd/report.html").as_uri())
-        assert not problems and [url for url in requests if not url.startswith("data:")] == [page.url]
+        assert not problems and [url for url in requests if not url.startswith("data:")] == [
+            page.url
+        ]
         verdict = page.locator(".verdict").last
-        assert "<script>α_1</script>" in verdict.inner_text() and "Too few seeds" in verdict.inner_text()
+        assert (
+            "<script>α_1</script>" in verdict.inner_text()
+            and "Too few seeds" in verdict.inner_text()
+        )
         assert verdict.bounding_box()["y"] < 400
-        assert "<img src=x>" in page.locator("#failures").inner_text() and not page.locator("b").count()
+        assert (
+            "<img src=x>" in page.locator("#failures").inner_text()
+            and not page.locator("b").count()
+        )
         assert page.evaluate("[...document.images].filter(i => i.naturalWidth > 0).length") == 14
         table = page.locator("#data-1 ~ .scroll table").first
         assert ODD in table.inner_text()
         for direction in (1, -1):
             table.get_by_role("button", name="mig").click()
-            shown = [float(t.split()[0]) for t in table.locator("td:nth-child(4)").all_inner_texts() if t != "–"]
+            shown = [
+                float(t.split()[0])
+                for t in table.locator("td:nth-child(4)").all_inner_texts()
+                if t != "–"
+            ]
             assert len(shown) == 4 and shown == sorted(shown)[::direction]
 
 
@@ -65,8 +77,17 @@ def test_the_page_in_a_browser(folder):
 def test_the_latex_compiles(folder, tmp_path):
     latex = (folder / "results/odd/leaderboard.tex").read_text()
     assert r"\textbf{pca}" in latex and r"\toprule" in latex
-    write(tmp_path / "a.tex", rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}" f"\n{latex}\n\\end{{document}}")
-    result = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"], cwd=tmp_path, capture_output=True, text=True)
+    write(
+        tmp_path / "a.tex",
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}"
+        f"\n{latex}\n\\end{{document}}",
+    )
+    result = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
     assert result.returncode == 0, result.stdout
 
 
@@ -79,7 +100,9 @@ def test_names_stay_text_in_markdown_and_spreadsheets(folder):
 
 
 def test_every_figure_is_a_pdf_and_a_png(folder):
-    pdf, png = ({p.stem for p in folder.glob(f"results/odd/figures/*.{kind}")} for kind in ("pdf", "png"))
+    pdf, png = (
+        {p.stem for p in folder.glob(f"results/odd/figures/*.{kind}")} for kind in ("pdf", "png")
+    )
     assert pdf == png and {"sector-scores", "sector-sensitivity", "sector-method_pca"} <= pdf
 
 

@@ -41,8 +41,22 @@ def copy(finished, tmp_path):
 def test_the_three_tables(finished):
     folder, results = finished
     runs = pd.read_csv(folder / "results/small_runs.csv")
-    assert list(runs)[:9] == ["dataset", "method", "params", "seed", "status", "mcc", "mig", "seconds", "error"]
-    assert len(runs) == 9 and set(runs["status"]) == {"ok"} and json.loads(runs["params"][0]) == {"beta": 0.03}
+    assert list(runs)[:9] == [
+        "dataset",
+        "method",
+        "params",
+        "seed",
+        "status",
+        "mcc",
+        "mig",
+        "seconds",
+        "error",
+    ]
+    assert (
+        len(runs) == 9
+        and set(runs["status"]) == {"ok"}
+        and json.loads(runs["params"][0]) == {"beta": 0.03}
+    )
     assert len(pd.read_csv(folder / "results/small_settings.csv")) == len(results.settings) == 3
     board = pd.read_csv(folder / "results/small_leaderboard.csv").set_index("method")
     assert board.loc["pca", ["n_runs", "n_failed", "n_settings"]].tolist() == [3, 0, 1]
@@ -54,19 +68,30 @@ def test_the_three_tables(finished):
 
 def test_the_same_command_gives_identical_scores_and_other_jobs_close_ones(finished, tmp_path):
     folder, results = finished
-    assert run(folder / "s.yaml", tmp_path / "a").runs[["mcc", "mig"]].equals(results.runs[["mcc", "mig"]])
-    assert run(folder / "s.yaml", tmp_path / "b", jobs=2).runs["mcc"].tolist() == pytest.approx(results.runs["mcc"].tolist(), abs=1e-4)
+    assert (
+        run(folder / "s.yaml", tmp_path / "a")
+        .runs[["mcc", "mig"]]
+        .equals(results.runs[["mcc", "mig"]])
+    )
+    assert run(folder / "s.yaml", tmp_path / "b", jobs=2).runs["mcc"].tolist() == pytest.approx(
+        results.runs["mcc"].tolist(), abs=1e-4
+    )
 
 
 def test_a_rerun_trains_only_what_is_new(copy):
     before = arrays_written(copy / "results")
-    results = run(write(copy / "s.yaml", SWEEP.replace("mig]", "mig, reconstruction, agreement]")), copy / "results")
+    results = run(
+        write(copy / "s.yaml", SWEEP.replace("mig]", "mig, reconstruction, agreement]")),
+        copy / "results",
+    )
     assert arrays_written(copy / "results") == before
     assert results.runs[["reconstruction", "agreement"]].notna().all().all()
 
     (copy / "methods").mkdir()
     shutil.copy(ROOT / "methods/gdrae.py", copy / "methods/my_copy.py")
-    results = run(write(copy / "s.yaml", SWEEP.replace("pca:", "pca:\n      my_copy:")), copy / "results")
+    results = run(
+        write(copy / "s.yaml", SWEEP.replace("pca:", "pca:\n      my_copy:")), copy / "results"
+    )
     after = arrays_written(copy / "results")
     assert len(after) == len(before) + 3 and after.items() >= before.items()
     assert set(results.leaderboard["method"]) == {"beta_vae", "pca", "my_copy"}
@@ -80,34 +105,66 @@ def test_a_stored_model_encodes_and_decodes_in_the_datas_units(finished):
     assert pca.decode(pca.encode(x)) == pytest.approx(x, abs=1e-4) and pca.sample(5).shape == (5, 2)
     row = results.runs.iloc[0]
     codes = disbench.load(row["run"], results.out).encode(x)
-    assert disbench.score(codes, data.scored_values, "mcc")["mcc"] == pytest.approx(row["mcc"], abs=1e-6)
+    assert disbench.score(codes, data.scored_values, "mcc")["mcc"] == pytest.approx(
+        row["mcc"], abs=1e-6
+    )
 
 
 def test_failures_are_recorded_counted_and_retried(tmp_path):
-    write_method(tmp_path, "flaky", extra="def fit(self, x):\n    assert self.setup.seed != 1 or os.path.exists('fixed'), 'unlucky'")
+    write_method(
+        tmp_path,
+        "flaky",
+        extra="def fit(self, x):\n    assert self.setup.seed != 1 or os.path.exists('fixed'), 'unlucky'",
+    )
     write(
         tmp_path / "methods/collapsed.py",
         "from disbench import Method\nclass Collapsed(Method):\n    def encode(self, x):\n        return 0 * x",
     )
-    write(tmp_path / "s.yaml", SWEEP.replace("[0.03, 1]", "[0.03, 1e39]").replace("pca:", "flaky:\n      collapsed:"))
+    write(
+        tmp_path / "s.yaml",
+        SWEEP.replace("[0.03, 1]", "[0.03, 1e39]").replace("pca:", "flaky:\n      collapsed:"),
+    )
     result = command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path)
     runs = pd.read_csv(tmp_path / "results/small_runs.csv")
     assert result.returncode == 1 and "4 of 12 runs failed" in result.stdout
     assert "".join(status[0] for status in runs["status"]) == "ooofff" + "ofo" + "ooo"
-    assert "not finite" in runs["error"][3] and "flaky.py, line 10: AssertionError: unlucky" in runs["error"][7]
+    assert (
+        "not finite" in runs["error"][3]
+        and "flaky.py, line 10: AssertionError: unlucky" in runs["error"][7]
+    )
     board = pd.read_csv(tmp_path / "results/small_leaderboard.csv").set_index("method")
-    assert board.loc["flaky", "n_failed"] == 1 and board.loc["flaky", "mcc"] == pytest.approx(runs["mcc"][6:9].sum() / 3)
+    assert board.loc["flaky", "n_failed"] == 1 and board.loc["flaky", "mcc"] == pytest.approx(
+        runs["mcc"][6:9].sum() / 3
+    )
     assert board.loc["collapsed", ["mcc", "mig", "n_failed"]].tolist() == [0, 0, 0]
 
     (tmp_path / "fixed").touch()
-    assert "8 stored, 4 to train" in command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path).stderr
+    assert (
+        "8 stored, 4 to train"
+        in command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path).stderr
+    )
     assert pd.read_csv(tmp_path / "results/small_runs.csv")["status"][7] == "ok"
 
 
 def test_restarts_keep_the_lowest_loss_and_count_their_cost(tmp_path):
     methods = {"once": {"use": "ae"}, "often": {"use": "ae", "restarts": 6}}
-    results = run({"seeds": 3, "datasets": "box", "methods": methods, "metrics": "mcc", "train": {"steps": 10}}, tmp_path)
-    losses = np.reshape([Store(tmp_path).arrays(key, "curve/")["curve/reconstruction"][-1] for key in results.runs["run"]], (2, 3))
+    results = run(
+        {
+            "seeds": 3,
+            "datasets": "box",
+            "methods": methods,
+            "metrics": "mcc",
+            "train": {"steps": 10},
+        },
+        tmp_path,
+    )
+    losses = np.reshape(
+        [
+            Store(tmp_path).arrays(key, "curve/")["curve/reconstruction"][-1]
+            for key in results.runs["run"]
+        ],
+        (2, 3),
+    )
     assert (losses[1] <= losses[0] + 1e-5).all() and (losses[1] < losses[0] - 1e-3).any()
     assert json.loads(results.runs["params"][3]) == {"restarts": 6}
 
@@ -121,11 +178,18 @@ def test_a_scikit_learn_transformer_and_a_failing_metric(tmp_path):
                 return KernelPCA(self.setup.latents, kernel="rbf", random_state=self.setup.seed)
     """
     write(tmp_path / "methods/kernel.py", method)
-    write(tmp_path / "metrics/nan.py", "from disbench import Metric\nclass M(Metric):\n    def score(self, sample):\n        return float('nan')")
-    sweep = "{seeds: 1, datasets: {hues: {size: 4}}, methods: kernel, metrics: [mcc, reconstruction]}"
+    write(
+        tmp_path / "metrics/nan.py",
+        "from disbench import Metric\nclass M(Metric):\n    def score(self, sample):\n        return float('nan')",
+    )
+    sweep = (
+        "{seeds: 1, datasets: {hues: {size: 4}}, methods: kernel, metrics: [mcc, reconstruction]}"
+    )
     row = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out").runs.iloc[0]
     assert row["status"] == "ok" and row["mcc"] > 0.1 and np.isnan(row["reconstruction"])
-    row = run(write(tmp_path / "s.yaml", sweep.replace("reconstruction", "nan")), tmp_path / "out").runs.iloc[0]
+    row = run(
+        write(tmp_path / "s.yaml", sweep.replace("reconstruction", "nan")), tmp_path / "out"
+    ).runs.iloc[0]
     assert row["status"] == "failed" and "nan is not finite" in row["error"]
 
 
@@ -170,7 +234,9 @@ def test_a_dry_run_writes_nothing(copy):
     write(copy / "s.yaml", SWEEP.replace("seeds: 3", "seeds: 4"))
     before = sorted(copy.rglob("*"))
     result = command("run", "s.yaml", "--dry-run", "--jobs", "1", cwd=copy)
-    assert "12 runs: 9 stored, 3 to train" in result.stdout and "kB of disk" in result.stdout, result.stderr
+    assert "12 runs: 9 stored, 3 to train" in result.stdout and "kB of disk" in result.stdout, (
+        result.stderr
+    )
     assert sorted(copy.rglob("*")) == before
 
 
@@ -178,7 +244,19 @@ def test_shards_merge_into_the_whole_sweep(finished, tmp_path):
     folder, whole = finished
     parts = [run(folder / "s.yaml", tmp_path / f"part{n}", shard=(n, 2)) for n in (1, 2)]
     assert sorted(len(part.runs) for part in parts) == [4, 5]
-    assert main(["report", *(str(part.out) for part in parts), "--out", str(tmp_path / "all"), "--jobs", "1"]) == 0
+    assert (
+        main(
+            [
+                "report",
+                *(str(part.out) for part in parts),
+                "--out",
+                str(tmp_path / "all"),
+                "--jobs",
+                "1",
+            ]
+        )
+        == 0
+    )
     merged = pd.read_csv(tmp_path / "all/small_runs.csv")
     assert merged["run"].tolist() == whole.runs["run"].tolist()
     assert merged["mcc"].tolist() == pytest.approx(whole.runs["mcc"].tolist(), abs=1e-4)
@@ -187,8 +265,22 @@ def test_shards_merge_into_the_whole_sweep(finished, tmp_path):
 def test_unlike_protocols_are_not_pooled(finished, tmp_path, capsys):
     other = SWEEP.replace("steps: 30", "steps: 31").replace("beta_vae: {beta: [0.03, 1]}", "")
     run(write(tmp_path / "s.yaml", other), tmp_path / "other")
-    assert main(["report", str(finished[1].out), str(tmp_path / "other"), "--out", str(tmp_path / "all")]) == 2
-    assert "differ in data set sector (steps)" in capsys.readouterr().err and not (tmp_path / "all").exists()
+    assert (
+        main(
+            [
+                "report",
+                str(finished[1].out),
+                str(tmp_path / "other"),
+                "--out",
+                str(tmp_path / "all"),
+            ]
+        )
+        == 2
+    )
+    assert (
+        "differ in data set sector (steps)" in capsys.readouterr().err
+        and not (tmp_path / "all").exists()
+    )
 
 
 def test_a_newer_store_is_refused(copy):

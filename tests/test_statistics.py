@@ -7,21 +7,29 @@ from scipy import stats
 from disbench.bench.leaderboard import statistics
 from disbench.bench.leaderboard.selection import by_other_seeds
 
-samples = st.lists(st.floats(0, 1).map(lambda v: round(v, 6)), min_size=2, max_size=12).map(np.array)
+samples = st.lists(st.floats(0, 1).map(lambda v: round(v, 6)), min_size=2, max_size=12).map(
+    np.array
+)
 
 
 def test_the_classical_parts_match_scipy():
     rng = np.random.default_rng(0)
     a, b = rng.normal(1, 1, 7), rng.normal(0, 3, 12).round()
-    assert statistics.t_interval(a) == pytest.approx(tuple(stats.ttest_1samp(a, 0).confidence_interval()))
+    assert statistics.t_interval(a) == pytest.approx(
+        tuple(stats.ttest_1samp(a, 0).confidence_interval())
+    )
     assert statistics.welch(a, b) == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
-    assert statistics.chance_of_beating(a.round(), b) == pytest.approx(stats.mannwhitneyu(a.round(), b).statistic / 84)
+    assert statistics.chance_of_beating(a.round(), b) == pytest.approx(
+        stats.mannwhitneyu(a.round(), b).statistic / 84
+    )
     assert statistics.holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
 
 
 def test_on_two_modes_the_interval_is_clopper_and_pearsons():
     exact = stats.binomtest(7, 10).proportion_ci()
-    assert statistics.unseen_seed_interval(np.repeat([0.0, 1.0], [3, 7]), 0, 1) == pytest.approx(tuple(exact), abs=0.015)
+    assert statistics.unseen_seed_interval(np.repeat([0.0, 1.0], [3, 7]), 0, 1) == pytest.approx(
+        tuple(exact), abs=0.015
+    )
 
 
 @given(samples, samples)
@@ -33,8 +41,14 @@ def test_intervals_hold_the_mean_and_ignore_order(scores, field):
 
 @given(st.lists(samples, min_size=2, max_size=5))
 def test_the_best_mean_has_rank_one_and_tests_are_symmetric(methods):
-    p_values, means = statistics.pairwise(methods, [1] * len(methods)), np.array([m.mean() for m in methods])
-    assert np.array_equal(p_values, p_values.T) and statistics.ranks(means, p_values)[means.argmax()] == 1
+    p_values, means = (
+        statistics.pairwise(methods, [1] * len(methods)),
+        np.array([m.mean() for m in methods]),
+    )
+    assert (
+        np.array_equal(p_values, p_values.T)
+        and statistics.ranks(means, p_values)[means.argmax()] == 1
+    )
 
 
 def test_one_seed_gives_no_interval_and_no_winner():
@@ -57,7 +71,9 @@ def test_equal_bimodal_methods_are_rarely_separated(seeds):
 
 def test_intervals_cover_a_rare_mode():
     rng = np.random.default_rng(0)
-    sweeps = np.where(rng.random((400, 6, 5)) < 0.2, 0.6, 1.0) + 0.005 * rng.normal(size=(400, 6, 5))
+    sweeps = np.where(rng.random((400, 6, 5)) < 0.2, 0.6, 1.0) + 0.005 * rng.normal(
+        size=(400, 6, 5)
+    )
     ends = np.array([statistics.interval(sweep[0], sweep.ravel()) for sweep in sweeps])
     assert np.mean((ends[:, 0] <= 0.92) & (ends[:, 1] >= 0.92)) > 0.93
 
@@ -76,7 +92,9 @@ def test_twenty_equal_settings_do_not_outrank_one():
     leads, wins = [], []
     for scores in rng.normal(0.5, 0.1, (1000, 21, 5)):
         tuned, single = scores[by_other_seeds(scores[:20]), range(5)], scores[20]
-        p_value = statistics.pairwise([tuned, single], [statistics.CROSS_SELECTION_INFLATION, 1])[0, 1]
+        p_value = statistics.pairwise([tuned, single], [statistics.CROSS_SELECTION_INFLATION, 1])[
+            0, 1
+        ]
         leads.append(tuned.mean() - single.mean())
         wins.append(p_value < 0.05 and leads[-1] > 0)
     assert abs(np.mean(leads)) < 0.007 and np.mean(wins) < 0.04

@@ -14,7 +14,9 @@ def measure(name, function, prior=uniform, offset=0.0):
     torch.manual_seed(0)
     z = uniform(1000)
     decoder = Decoder(function, prior, function(z) + offset, z)
-    return load_class(find("metrics", name), Metric)().score(Sample(z.numpy(), z.numpy()[:, :0], [], 0, decoder))
+    return load_class(find("metrics", name), Metric)().score(
+        Sample(z.numpy(), z.numpy()[:, :0], [], 0, decoder)
+    )
 
 
 def arcs(z):

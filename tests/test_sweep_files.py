@@ -45,7 +45,8 @@ def test_ways_of_writing_the_same_sweep(tmp_path, old, new, encoding):
 
 
 BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
-    f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n" for a, b in zip("abcdefghi", "bcdefghij", strict=True)
+    f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n"
+    for a, b in zip("abcdefghi", "bcdefghij", strict=True)
 )
 
 
@@ -85,7 +86,12 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         pytest.param("seeds: 2", BOMB, "aliases expanded", id="alias bomb"),
         pytest.param("seeds: 2", "seeds: " + "[" * 5000, "nested deeper", id="deep"),
         pytest.param("seeds: 2", "#" * 2**21, "larger than the limit", id="large"),
-        pytest.param("lr: 0.001", f"lr: {list(range(1, 999))}, width: {list(range(1, 999))}", "past the limit", id="runs"),
+        pytest.param(
+            "lr: 0.001",
+            f"lr: {list(range(1, 999))}, width: {list(range(1, 999))}",
+            "past the limit",
+            id="runs",
+        ),
         pytest.param(CLEAN, "", "lists no methods", id="empty"),
     ],
 )
@@ -97,7 +103,11 @@ def test_mistakes_are_named_and_placed(tmp_path, old, new, message):
 def test_bad_input_exits_2_with_nothing_written(tmp_path):
     write(tmp_path / "s.yaml", "methods: [pca")
     result = command("run", "s.yaml", cwd=tmp_path)
-    assert result.returncode == 2 and "s.yaml, line 1" in result.stderr and "Traceback" not in result.stderr
+    assert (
+        result.returncode == 2
+        and "s.yaml, line 1" in result.stderr
+        and "Traceback" not in result.stderr
+    )
     assert not (tmp_path / "results").exists()
 
 
@@ -111,15 +121,30 @@ def test_train_keys_go_from_sweep_to_data_set_to_method():
         }
     ).manifest.settings
     steps = {(s.dataset, s.method): (s.train["steps"], s.train["latents"]) for s in settings}
-    assert [steps["sector", "ae"], steps["box (dim=4)", "ae"], steps["box (dim=3)", "grae"]] == [(10, 2), (20, 4), (30, 3)]
-    params = {m: [json.loads(s.params) for s in settings if (s.dataset, s.method) == ("sector", m)] for m in ("grae", "pca")}
-    assert params == {"grae": [{"beta": 0.03, "steps": 30, "lr": lr} for lr in (0.1, 0.2)], "pca": [{}]}
+    assert [steps["sector", "ae"], steps["box (dim=4)", "ae"], steps["box (dim=3)", "grae"]] == [
+        (10, 2),
+        (20, 4),
+        (30, 3),
+    ]
+    params = {
+        m: [json.loads(s.params) for s in settings if (s.dataset, s.method) == ("sector", m)]
+        for m in ("grae", "pca")
+    }
+    assert params == {
+        "grae": [{"beta": 0.03, "steps": 30, "lr": lr} for lr in (0.1, 0.2)],
+        "pca": [{}],
+    }
 
 
 def test_tuning_uses_grids_that_suit_the_data():
     methods = {"beta_vae": None, "gdrae": {"ortho": 1}, "grae": {"tune": False}}
-    settings = plan({"datasets": ["sector", "hues"], "methods": methods, "metrics": "mcc", "tune": True}).manifest.settings
-    betas = {d: [s.options["beta"] for s in settings if (s.dataset, s.method) == (d, "beta_vae")] for d in ("sector", "hues")}
+    settings = plan(
+        {"datasets": ["sector", "hues"], "methods": methods, "metrics": "mcc", "tune": True}
+    ).manifest.settings
+    betas = {
+        d: [s.options["beta"] for s in settings if (s.dataset, s.method) == (d, "beta_vae")]
+        for d in ("sector", "hues")
+    }
     assert betas == {"sector": [0.003, 0.01, 0.03, 0.1, 0.3, 1], "hues": [1, 2, 4, 6, 8, 16]}
     assert [sum(s.method == m for s in settings) for m in ("gdrae", "grae")] == [6, 2]
 
@@ -129,7 +154,9 @@ def test_an_edit_changes_exactly_the_keys_that_depend_on_it(tmp_path):
     parent = write_method(tmp_path, "parent", body="from _helper import SCALE")
     write(tmp_path / "methods/child.py", "from .parent import Mine\nclass Child(Mine): pass")
     write_method(tmp_path, "other")
-    sweep = write(tmp_path / "s.yaml", "{datasets: sector, methods: [parent, child, other], metrics: mcc}")
+    sweep = write(
+        tmp_path / "s.yaml", "{datasets: sector, methods: [parent, child, other], metrics: mcc}"
+    )
 
     def changed_by(path, text):
         before = run_keys(sweep)
@@ -140,30 +167,48 @@ def test_an_edit_changes_exactly_the_keys_that_depend_on_it(tmp_path):
     assert changed_by(parent, parent.read_text() + "\n# a comment\n") == set()
     assert changed_by(parent, parent.read_text().replace("1.0", "2.0")) == {"parent", "child"}
     assert changed_by(sweep, sweep.read_text().replace("mcc", "[mig, mcc], seeds: 9")) == set()
-    assert changed_by(sweep, sweep.read_text().replace("seeds: 9", "train: {steps: 7000}")) == {"parent", "child", "other"}
+    assert changed_by(sweep, sweep.read_text().replace("seeds: 9", "train: {steps: 7000}")) == {
+        "parent",
+        "child",
+        "other",
+    }
 
 
 @pytest.mark.parametrize(
     "line",
-    ["import _helper as h", "from . import _helper as h", "from methods import _helper as h", "import methods._helper as h", "from tools import deep as h"],
+    [
+        "import _helper as h",
+        "from . import _helper as h",
+        "from methods import _helper as h",
+        "import methods._helper as h",
+        "from tools import deep as h",
+    ],
 )
 def test_ways_of_importing_a_helper(tmp_path, line):
     for path in ("methods/_helper.py", "tools/deep.py"):
         write(tmp_path / path, "WEIGHT = 7.0")
-    write(tmp_path / "methods/mine.py", f"{line}\nfrom disbench.methods.ae import Autoencoder\nclass Mine(Autoencoder):\n    w: float = h.WEIGHT")
+    write(
+        tmp_path / "methods/mine.py",
+        f"{line}\nfrom disbench.methods.ae import Autoencoder\nclass Mine(Autoencoder):\n    w: float = h.WEIGHT",
+    )
     write(tmp_path / "methods/broken.py", "not python at all")
     sweep = write(tmp_path / "s.yaml", "{datasets: sector, methods: mine, metrics: mcc}")
     assert plan(sweep).manifest.settings[0].options == {"w": 7.0}
 
 
-@pytest.mark.parametrize("code, message", [("x = (", "mine.py, line 1"), ("\n1 / 0", "mine.py, line 2: ZeroDivisionError")])
+@pytest.mark.parametrize(
+    "code, message",
+    [("x = (", "mine.py, line 1"), ("\n1 / 0", "mine.py, line 2: ZeroDivisionError")],
+)
 def test_an_error_in_a_plugin_points_at_its_line(tmp_path, code, message):
     write(tmp_path / "methods/mine.py", code)
     with pytest.raises(InputError, match=message):
         plan(write(tmp_path / "s.yaml", "{datasets: sector, methods: mine, metrics: mcc}"))
 
 
-@pytest.mark.parametrize("path", [ROOT / "sweep.yaml", *sorted(ROOT.glob("sweeps/*.yaml"))], ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", [ROOT / "sweep.yaml", *sorted(ROOT.glob("sweeps/*.yaml"))], ids=lambda p: p.stem
+)
 def test_shipped_sweeps_are_valid(path, tmp_path):
     # A look-alike stands in for the file, which is not in the repository.
     text = path.read_text().replace("dsprites: {path: ../data/dsprites.npz", "sprites: {noise: 0")

@@ -17,7 +17,9 @@ def sector():
     return open_data("sector")
 
 
-@given(st.lists(st.integers(0, 99), min_size=1, max_size=4), st.integers(0, 2000), st.integers(1, 5000))
+@given(
+    st.lists(st.integers(0, 99), min_size=1, max_size=4), st.integers(0, 2000), st.integers(1, 5000)
+)
 def test_noise_depends_on_the_seed_and_step_alone(seeds, step, size):
     draw, used = Draw("normal", (size,)), Noise(seeds)
     used.draw(step // 2, 0, draw)
@@ -31,7 +33,10 @@ def test_a_seed_trains_the_same_in_any_company(name, sector):
     cls = method_class(name)
     stack = trainer(cls, sector, [3, 1, 2], steps=10)
     assert len(stack.lanes) == 1
-    together, (alone,) = final_weights(stack), final_weights(trainer(cls, sector, [1], False, steps=10))
+    together, (alone,) = (
+        final_weights(stack),
+        final_weights(trainer(cls, sector, [1], False, steps=10)),
+    )
     assert (together[1] - alone).norm() < 1e-3 * alone.norm() < (together[0] - alone).norm()
 
 
@@ -58,7 +63,9 @@ def test_bf16_is_close_to_fp32_and_its_losses_are_fp32():
         training = trainer(method_class("gdrae"), PICTURES, [0], bf16=bf16, batch_size=8, latents=4)
         engine = training.lanes[0].engine
         assert not isinstance(engine, Plain)
-        found.append((engine.gradients(training.batches(engine.noise, 0), 0), engine.gradient_of(0)))
+        found.append(
+            (engine.gradients(training.batches(engine.noise, 0), 0), engine.gradient_of(0))
+        )
     for exact, rounded in zip(*found, strict=True):
         assert rounded.dtype == torch.float32 and 0 < (exact - rounded).norm() < 0.1 * exact.norm()
 
@@ -69,7 +76,9 @@ def test_sub_pixel_deconvolution(channels, height, width, has_bias):
     x, weight = torch.randn(2, 5, height, width), torch.randn(5, channels, 4, 4)
     bias = torch.randn(channels) if has_bias else None
     expected = torch.conv_transpose2d(x, weight, bias, 2, 1)
-    torch.testing.assert_close(kernels.sub_pixel_deconvolution(x, weight, bias), expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        kernels.sub_pixel_deconvolution(x, weight, bias), expected, atol=1e-4, rtol=0
+    )
 
 
 LAYER = "def build(self):\n    super().build()\n    self.encoder.insert(2, torch.nn.{})"
@@ -124,10 +133,14 @@ def test_any_style_of_method_trains_and_resumes_as_written(style, sector, tmp_pa
     first.advance(steps=7)
     restore_state(resumed, save_state(first, {}))
     plain = final_weights(trainer(cls, sector, members, False, steps=12))
-    for fast, again, expected in zip(final_weights(first), final_weights(resumed), plain, strict=True):
+    for fast, again, expected in zip(
+        final_weights(first), final_weights(resumed), plain, strict=True
+    ):
         assert torch.equal(fast, again)
         # Adam magnifies rounding in a bias whose gradient batch norm cancels.
-        assert (fast - expected).norm() < (2e-2 if style == "batch norm" else 1e-4) * expected.norm()
+        assert (fast - expected).norm() < (
+            2e-2 if style == "batch norm" else 1e-4
+        ) * expected.norm()
 
 
 def test_a_diverging_member_spares_its_stack_mates(sector):

@@ -14,7 +14,9 @@ from disbench.bench.cli import main
 RNG = np.random.default_rng(0)
 PICTURES = RNG.integers(0, 256, (60, 16, 16, 3), np.uint8)
 FACTORS = grid_factors((3, 4), 60)
-TABLE = pd.DataFrame({"größe": [1.25, -2.5, 3.0], "count": [4, 0, 4], "label": ["a b", "None", "c,d"]})
+TABLE = pd.DataFrame(
+    {"größe": [1.25, -2.5, 3.0], "count": [4, 0, 4], "label": ["a b", "None", "c,d"]}
+)
 CSV = TABLE.to_csv(index=False)
 
 
@@ -66,7 +68,12 @@ def test_arrays_saved_as_text(tmp_path, save, columns):
 
 @pytest.mark.parametrize(
     "text, message",
-    [('a,b\n"1,234",1\n5,2\n', "decimal comma or a thousands"), ("a,a\n1.5,2\n", "two columns"), ("", "empty"), ("a,b\n1.5,2\n1.5,2\n1,2,3\n", "line|length")],
+    [
+        ('a,b\n"1,234",1\n5,2\n', "decimal comma or a thousands"),
+        ("a,a\n1.5,2\n", "two columns"),
+        ("", "empty"),
+        ("a,b\n1.5,2\n1.5,2\n1,2,3\n", "line|length"),
+    ],
 )
 def test_unclear_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
@@ -77,16 +84,32 @@ def test_the_score_command_reads_every_format(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     factors = grid_factors((3, 4), 600)
     codes = noisy_code(factors, 3, noise=0.3)
-    np.save("c.npy", codes), np.save("f.npy", factors), np.savez("both.npz", codes=codes, factors=factors)
-    pd.DataFrame(codes).to_csv("c.csv"), pd.DataFrame(factors, columns=["p", "q"]).to_csv("f.csv", sep=";")
+    (
+        np.save("c.npy", codes),
+        np.save("f.npy", factors),
+        np.savez("both.npz", codes=codes, factors=factors),
+    )
+    (
+        pd.DataFrame(codes).to_csv("c.csv"),
+        pd.DataFrame(factors, columns=["p", "q"]).to_csv("f.csv", sep=";"),
+    )
     pd.DataFrame(codes).assign(p=factors[:, 0], q=factors[:, 1]).to_csv("one.csv")
     expected = score(codes, factors, ["mig", "mcc"])
-    for files in (["c.npy", "f.npy"], ["both.npz"], ["c.csv", "f.csv"], ["one.csv", "--factor-columns", "p,q"]):
+    for files in (
+        ["c.npy", "f.npy"],
+        ["both.npz"],
+        ["c.csv", "f.csv"],
+        ["one.csv", "--factor-columns", "p,q"],
+    ):
         assert main(["score", *files, "--metrics", "mig", "mcc", "--json"]) == 0
         assert json.loads(capsys.readouterr().out) == expected
     pd.DataFrame(factors).sample(frac=1, random_state=0).to_csv("shuffled.csv")
     np.save("objects.npy", np.array([{}]))
-    for files, message in ((["c.csv", "shuffled.csv"], "different orders"), (["objects.npy"], "never loaded"), (["absent.csv"], "absent.csv")):
+    for files, message in (
+        (["c.csv", "shuffled.csv"], "different orders"),
+        (["objects.npy"], "never loaded"),
+        (["absent.csv"], "absent.csv"),
+    ):
         assert main(["score", *files]) == 2 and message in capsys.readouterr().err
 
 
@@ -99,7 +122,15 @@ def test_scoring_files_does_not_import_torch(tmp_path):
 
 @pytest.mark.parametrize(
     "stored",
-    [PICTURES, PICTURES.transpose(0, 3, 1, 2), np.asfortranarray(PICTURES), PICTURES / 255, PICTURES.astype(np.float32), PICTURES / 127.5 - 1, PICTURES.astype(np.uint16) * 257],
+    [
+        PICTURES,
+        PICTURES.transpose(0, 3, 1, 2),
+        np.asfortranarray(PICTURES),
+        PICTURES / 255,
+        PICTURES.astype(np.float32),
+        PICTURES / 127.5 - 1,
+        PICTURES.astype(np.uint16) * 257,
+    ],
     ids=["uint8", "channels first", "column major", "0 to 1", "0 to 255", "-1 to 1", "16 bits"],
 )
 def test_pictures_in_any_layout(tmp_path, stored):
@@ -110,20 +141,35 @@ def test_pictures_in_any_layout(tmp_path, stored):
 def test_hdf5_with_its_own_keys_text_labels_and_an_odd_size(tmp_path):
     with h5py.File(path := tmp_path / "d.h5", "w") as file:
         file["train/masks"] = RNG.integers(0, 2, (60, 20, 28), np.uint8)
-        file["animal"], file["mass"] = np.array([b"cat", b"dog", b"emu"])[FACTORS[:, 0]], RNG.random(60)
+        file["animal"], file["mass"] = (
+            np.array([b"cat", b"dog", b"emu"])[FACTORS[:, 0]],
+            RNG.random(60),
+        )
     data = open_data("arrays", path=path, x="train/masks", factors=["animal", "mass"])
-    assert data.shape == (1, 32, 32) and data.observe(data.rows).mean().item() == pytest.approx(0.5, abs=0.02)
-    assert [(f.kind, f.labels) for f in data.factors] == [("categorical", ("cat", "dog", "emu")), ("continuous", ())]
+    assert data.shape == (1, 32, 32) and data.observe(data.rows).mean().item() == pytest.approx(
+        0.5, abs=0.02
+    )
+    assert [(f.kind, f.labels) for f in data.factors] == [
+        ("categorical", ("cat", "dog", "emu")),
+        ("continuous", ()),
+    ]
 
 
 def test_vectors_in_any_units_reach_the_model_alike(tmp_path):
     x = RNG.normal(size=(60, 3))
     np.savez(tmp_path / "plain.npz", x=x, factors=FACTORS)
-    pd.DataFrame(x * [1e-6, 1, 1e3] + [0, 5, 1e9]).assign(p=FACTORS[:, 0], q=FACTORS[:, 1]).to_csv(tmp_path / "units.csv")
+    pd.DataFrame(x * [1e-6, 1, 1e3] + [0, 5, 1e9]).assign(p=FACTORS[:, 0], q=FACTORS[:, 1]).to_csv(
+        tmp_path / "units.csv"
+    )
     plain = open_data("arrays", path=tmp_path / "plain.npz")
-    units = open_data("arrays", path=tmp_path / "units.csv", factors=["p", "Q"], kinds={"p": "cyclic"})
+    units = open_data(
+        "arrays", path=tmp_path / "units.csv", factors=["p", "Q"], kinds={"p": "cyclic"}
+    )
     torch.testing.assert_close(plain.observe(plain.rows), units.observe(units.rows))
-    assert np.array_equal(units.values, FACTORS) and [f.kind for f in units.factors] == ["cyclic", "ordered"]
+    assert np.array_equal(units.values, FACTORS) and [f.kind for f in units.factors] == [
+        "cyclic",
+        "ordered",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -152,14 +198,18 @@ def folder(tmp_path):
 
 
 def labels(names):
-    return pd.DataFrame({"size": FACTORS[:, 0] + 0.5, "file": names, "kind": np.array(list("wxyz"))[FACTORS[:, 1]]})
+    return pd.DataFrame(
+        {"size": FACTORS[:, 0] + 0.5, "file": names, "kind": np.array(list("wxyz"))[FACTORS[:, 1]]}
+    )
 
 
 @pytest.mark.parametrize("spelling", ["{:03}.png", "{}", "C:\\photos\\{:03}.PNG"])
 def test_a_folder_is_matched_to_its_table_by_name(folder, spelling):
     labels([spelling.format(n) for n in range(60)])[::-1].to_csv(folder / "labels.csv", index=False)
     data = open_data("arrays", path=folder)
-    assert np.array_equal(all_pixels(data), PICTURES) and np.array_equal(data.values, FACTORS + [0.5, 0])
+    assert np.array_equal(all_pixels(data), PICTURES) and np.array_equal(
+        data.values, FACTORS + [0.5, 0]
+    )
 
 
 def test_a_missing_or_broken_picture_is_named(folder):
@@ -190,7 +240,14 @@ def test_a_changed_file_changes_the_identity_and_a_moved_one_does_not(folder, tm
 
 def test_a_sweep_over_pngs_a_spreadsheet_sprites_and_rooms(folder, tmp_path):
     table = labels([f"{n:03}.png" for n in range(60)])
-    table.to_csv(folder / "labels.csv", index=False, sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
+    table.to_csv(
+        folder / "labels.csv",
+        index=False,
+        sep=";",
+        decimal=",",
+        encoding="utf-8-sig",
+        lineterminator="\r\n",
+    )
     sweep = """
         seeds: 1
         datasets:
@@ -206,5 +263,9 @@ def test_a_sweep_over_pngs_a_spreadsheet_sprites_and_rooms(folder, tmp_path):
         patch.setenv("HOME", str(tmp_path))
         result = command("run", "s.yaml", "--jobs", "1", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    assert pd.read_csv(tmp_path / "results/s_runs.csv")["dataset"].tolist() == ["photos", "sprites", "rooms"]
+    assert pd.read_csv(tmp_path / "results/s_runs.csv")["dataset"].tolist() == [
+        "photos",
+        "sprites",
+        "rooms",
+    ]
     assert (tmp_path / "results/s/figures/photos-data.png").exists()

@@ -23,6 +23,7 @@ def _run(file: SweepFile, options: Namespace) -> int:
         options.jobs,
         shard=options.shard,
         scheduler=options.scheduler,
+        device=options.device,
         report=report,
     )
     print_leaderboard(Console(), results.manifest, results.leaderboard, results.runs)
@@ -49,7 +50,9 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
         return str(timedelta(seconds=round(seconds)))
 
     jobs = options.jobs or joblib.cpu_count()
-    execution = Execution(plan_file(file), Store(options.out), jobs, options.shard)
+    execution = Execution(
+        plan_file(file), Store(options.out), jobs, options.shard, None, options.device
+    )
     backlog = execution.backlog()
     runs, left = len(backlog.keys), len(backlog.untrained)
     print(f"{runs} runs: {runs - left} stored, {left} to train", flush=True)
@@ -69,5 +72,6 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
         sum(e.core_seconds for e in found.values()),
         sum(e.disk_bytes for e in found.values()),
     )
-    print(f"About {duration(seconds / jobs)} with --jobs {jobs}, and {decimal(size)} of disk.")
+    time = duration(seconds / execution.jobs)
+    print(f"About {time} with --jobs {jobs}, and {decimal(size)} of disk.")
     return 0

@@ -40,13 +40,14 @@ class DataSpec:
 class Data:
     def __init__(self, spec: DataSpec) -> None:
         self.dataset = dataset = spec.dataset()
-        self._examples: np.ndarray | None = None
+        # Examples in memory or mapped, at `position[row]`. None where they are rendered on demand.
+        self.held: np.ndarray | None = None
         self.offset, self.scale = np.zeros(1), np.ones(1)
         content = None
         with blamed_on(spec.plugin):
             if isinstance(dataset, Stored):
                 content = content_digest(dataset, spec.plugin.name)
-                factors, self.values, self._examples = converted(dataset, spec.plugin, content)
+                factors, self.values, self.held = converted(dataset, spec.plugin, content)
             elif isinstance(dataset, Generated):
                 factors, self.values = dataset.factors(), dataset.rows(np.random.default_rng(0))
             else:
@@ -78,15 +79,17 @@ class Data:
         """One (size, ...) batch for each of the noise's seeds."""
         positions = noise.draw(step, ROWS, Draw("uniform64", (size,))).numpy()
         x = self.observe(self._training_rows_at(positions.ravel()))
-        x = x.unflatten(0, positions.shape)
-        if self.dataset.noise:
-            x = self._noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", (size, *self.shape))))
-        return x
+        return self.with_training_noise(x.unflatten(0, positions.shape), noise, step)
+
+    def with_training_noise(self, x: Tensor, noise: Noise, step: int) -> Tensor:
+        if not self.dataset.noise:
+            return x
+        return self._noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", tuple(x.shape[1:]))))
 
     def sample(self, seed: int, most: int) -> Tensor:
         """Up to `most` examples, distributed as in training."""
         rng = np.random.default_rng(seed)
-        if self._cumulative is None:
+        if self.cumulative is None:
             rows = rng.choice(self.training_rows, min(most, len(self.training_rows)), replace=False)
         else:
             rows = self._training_rows_at(rng.random(most))
@@ -103,10 +106,9 @@ class Data:
 
     def observe(self, rows: np.ndarray) -> Tensor:
         """Noise-free examples: standardised vectors, or pictures within [0, 1]."""
-        if self._examples is None:
-            return self._render(rows)
-        x = torch.from_numpy(self._examples.take(self._position[rows], axis=0))
-        return x.permute(0, 3, 1, 2).float().div_(255) if x.ndim == 4 else x
+        if self.held is None:
+            return self.render(torch.tensor(self.values[rows], dtype=torch.float32))
+        return as_floats(torch.from_numpy(self.held.take(self.position[rows], axis=0)))
 
     def _split(self, narrowing: Narrowing) -> np.ndarray:
         rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
@@ -117,23 +119,23 @@ class Data:
         self.scored_rows = shuffled[:held] if held else shuffled
         self.training_rows = narrowing.outside_held_out(shuffled[held:])
         weights = narrowing.weights(self.training_rows)
-        self._cumulative = None if weights is None else np.cumsum(weights) / weights.sum()
+        self.cumulative = None if weights is None else np.cumsum(weights) / weights.sum()
         return rows
 
     def _prepare_examples(self) -> None:
-        self._position = np.arange(len(self.values))
+        self.position = np.arange(len(self.values))
         self._shape = tuple(self.observe(self.rows[:2]).shape[1:])
-        if self._examples is None:
+        if self.held is None:
             if self.images and len(self.rows) * np.prod(self.shape) > KEPT_IN_MEMORY:
                 return
             # Vectors are rendered once, so a generator may add noise of its own.
             with torch.random.fork_rng(devices=[]):
                 torch.manual_seed(0)
-                blocks = [self._packed(self._render(b)) for b in self._in_batches(self.rows)]
-            self._examples = np.concatenate(blocks)
-            self._position[self.rows] = np.arange(len(self.rows))
+                blocks = [self._packed(self.observe(b)) for b in self._in_batches(self.rows)]
+            self.held = np.concatenate(blocks)
+            self.position[self.rows] = np.arange(len(self.rows))
         if not self.images:
-            self._standardize(self._examples)
+            self._standardize(self.held)
 
     def _standardize(self, vectors: np.ndarray) -> None:
         """Centre, and give the first principal component unit variance."""
@@ -141,7 +143,7 @@ class Data:
             raise InputError("`size` applies to pictures, and this data set holds vectors")
         for row, column in np.argwhere(~np.isfinite(vectors))[:1]:
             raise InputError(f"row {row + 1}, column {column + 1} is missing or not finite")
-        seen = vectors[self._position[self.training_rows[:LARGE]]].astype(np.float64)
+        seen = vectors[self.position[self.training_rows[:LARGE]]].astype(np.float64)
         if not np.ptp(seen, axis=0).any():
             raise InputError("all of its examples are the same")
         self.offset = seen.mean(0)
@@ -149,12 +151,12 @@ class Data:
             self.scale = np.where(np.ptp(seen, axis=0) > 0, seen.std(0), 1.0)
         seen = (seen - self.offset) / self.scale
         self.scale = self.scale * _largest_singular_value(seen) / np.sqrt(len(seen))
-        self._examples = ((vectors - self.offset) / self.scale).astype(np.float32)
+        self.held = ((vectors - self.offset) / self.scale).astype(np.float32)
 
-    def _render(self, rows: np.ndarray) -> Tensor:
+    def render(self, values: Tensor) -> Tensor:
         assert isinstance(self.dataset, Generated)
-        x = self.dataset.render(torch.tensor(self.values[rows], dtype=torch.float32))
-        if x.ndim not in (2, 4) or len(x) != len(rows):
+        x = self.dataset.render(values)
+        if x.ndim not in (2, 4) or len(x) != len(values):
             raise InputError(f"render() must return (B, D) or (B, C, H, W), not {tuple(x.shape)}")
         return resize(x.float(), self.dataset.size) if x.ndim == 4 else x
 
@@ -168,13 +170,18 @@ class Data:
         return np.split(rows, range(max(size, 1), len(rows), max(size, 1)))
 
     def _training_rows_at(self, positions: np.ndarray) -> np.ndarray:
-        if self._cumulative is None:
+        if self.cumulative is None:
             return self.training_rows[(positions * len(self.training_rows)).astype(np.intp)]
-        return self.training_rows[np.searchsorted(self._cumulative[:-1], positions)]
+        return self.training_rows[np.searchsorted(self.cumulative[:-1], positions)]
 
     def _noisy(self, x: Tensor, normal: Tensor) -> Tensor:
         x = x + self.dataset.noise * normal
         return x.clamp_(0, 1) if self.images else x
+
+
+def as_floats(held: Tensor) -> Tensor:
+    """Pictures are held as uint8 (N, H, W, C)."""
+    return held.permute(0, 3, 1, 2).float().div_(255) if held.ndim == 4 else held
 
 
 def _largest_singular_value(matrix: np.ndarray) -> float:

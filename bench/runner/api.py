@@ -50,6 +50,7 @@ def run(
     *,
     shard: Shard = (1, 1),
     scheduler: str | None = None,
+    device: str = "auto",
     report: bool = True,
     quiet: bool = False,
 ) -> Results:
@@ -67,12 +68,11 @@ def run(
     manifest, store = planned.manifest, Store(Path(out).expanduser().absolute())
     cores = joblib.cpu_count()
     workers = jobs or (cluster_size(scheduler) if scheduler else cores)
+    execution = Execution(planned, store, workers, shard, scheduler, device)
     store.create()
     Outputs(store, manifest.name).require_free()
     store.write(store.path("sweeps", manifest.name), manifest)
-    Execution(planned, store, workers, shard, scheduler).carry_out(
-        Console(stderr=True, quiet=quiet)
-    )
+    execution.carry_out(Console(stderr=True, quiet=quiet))
     # Each of many shards would draw the same figures, from a sweep that is not finished.
     tables = publish(manifest, store, min(workers, cores), report and shard[1] == 1)
     frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall)

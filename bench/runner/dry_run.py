@@ -51,7 +51,7 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
         found.core_seconds = training * work / scheduler.cost(first.runs) + scoring * runs
         found.disk_bytes = size * runs
 
-    with workers(execution.jobs, None) as pool:
+    with workers(execution.jobs, None, execution.gpus) as pool:
         supervise(pool, [partial(try_out, cell) for cell in stacks])
     return estimates
 

@@ -6,6 +6,7 @@ from itertools import chain
 
 from rich.console import Console
 
+from disbench.bench.runner.devices import WORKERS_PER_GPU, gpus
 from disbench.bench.runner.progress import tracking
 from disbench.bench.runner.schedule import Scheduler
 from disbench.bench.runner.tasks import Tasks
@@ -33,10 +34,17 @@ class Execution:
         jobs: int,
         shard: Shard = (1, 1),
         scheduler: str | None = None,
+        device: str = "auto",
     ) -> None:
         self.plan, self.store, self.jobs, self.cluster = plan, store, jobs, scheduler
         self.shard = shard
-        self.scheduler = Scheduler(plan.manifest)
+        # A cluster's hardware is not known here, so its GPUs must be asked for.
+        self.gpus = [] if scheduler else gpus(device)
+        if self.gpus:
+            self.jobs = min(jobs, WORKERS_PER_GPU * len(self.gpus))
+        self.scheduler = Scheduler(
+            plan.manifest, "cuda" if self.gpus or device == "cuda" else "cpu"
+        )
         self.tasks = Tasks(plan, store, self.scheduler)
         self.schedule_path = store.path("schedules", "{}.{}-{}".format(plan.manifest.name, *shard))
 
@@ -60,6 +68,7 @@ class Execution:
         kept = [
             s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)
         ]
+        kept = [stack for stack in kept if stack.device in ("cpu", self.scheduler.device)]
         rest = untrained.difference(*(stack.runs for stack in kept))
         stacks = kept + self.scheduler.stacks([key for key in keys if key in rest], self.jobs)
         if self.cluster:
@@ -79,7 +88,7 @@ class Execution:
         wide = [stack for stack in backlog.stacks if stack.threads > 1]
         narrow = [stack for stack in backlog.stacks if stack.threads == 1]
         with (
-            workers(self.jobs, self.cluster) as pool,
+            workers(self.jobs, self.cluster, self.gpus) as pool,
             tracking(console, runs, work) as tasks.tracker,
         ):
             for threads in sorted({stack.threads for stack in wide}, reverse=True):

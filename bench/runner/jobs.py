@@ -8,9 +8,11 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.data.on_device import DeviceData
 from disbench.bench.errors import describe
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.sources import Plugin
+from disbench.bench.runner.devices import prepare_gpu
 from disbench.bench.runner.exhibits import contact_sheet, run_exhibits
 from disbench.bench.scoring.decoder import Decoder
 from disbench.bench.scoring.metric import Sample, evaluate
@@ -21,7 +23,7 @@ from disbench.bench.sweep.plan import MetricSpec
 from disbench.bench.train.checkpoint import EarlierFailure, restore_state, save_state, to_bytes
 from disbench.bench.train.method import Method, has_decoder
 from disbench.bench.train.noise import derived_seed
-from disbench.bench.train.trainer import Diverged, Member, Outcome, Trainer
+from disbench.bench.train.trainer import Diverged, Member, Outcome, Trainer, TrainingData
 
 DECODER_ROWS = 1000
 PEER_ROWS = 2000
@@ -66,7 +68,14 @@ def train_segment(job: TrainingJob, state: bytes | None, seconds: float) -> Segm
             for run in job.runs
             for n in range(job.train["restarts"])
         ]
-        trainer = Trainer(load_class(job.method, Method), members, job.train, data, job.stack.bf16)
+        trainer = Trainer(
+            load_class(job.method, Method),
+            members,
+            job.train,
+            _on_device(data, job.stack.device),
+            job.stack.bf16,
+            device=job.stack.device,
+        )
         if state:
             restore_state(trainer, state)
     trainer.advance(seconds)
@@ -76,7 +85,8 @@ def train_segment(job: TrainingJob, state: bytes | None, seconds: float) -> Segm
         return Segment(state, trainer.step / trainer.steps, trainer.seconds, None)
     _use_threads(1)
     outcomes, tries = trainer.outcomes(), job.train["restarts"]
-    share = trainer.core_seconds / len(job.runs)
+    on_cpu = job.stack.device == "cpu"
+    share = (trainer.core_seconds if on_cpu else trainer.seconds) / len(job.runs)
     finished = [
         _finish(job, run, data, outcomes[n * tries : (n + 1) * tries], share)
         for n, run in enumerate(job.runs)
@@ -139,6 +149,14 @@ def _open(spec: DataSpec) -> Data:
     return _held["data"][1]
 
 
+def _on_device(data: Data, device: str) -> TrainingData:
+    if device == "cpu":
+        return data
+    if "on_device" not in _held:
+        _held["on_device"] = (device, DeviceData(data, device, prepare_gpu()))
+    return _held["on_device"][1]
+
+
 def _use_threads(threads: int) -> None:
     threadpool_limits(threads)
     torch.set_num_threads(threads)
@@ -160,6 +178,7 @@ def record(job: TrainingJob, member: Member, shape: tuple[int, ...], error: str 
         status="failed" if error else "ok",
         error=error,
         precision="bf16" if job.stack.bf16 else "fp32",
+        device=job.stack.device,
         stack=len(job.runs),
         threads=job.stack.threads,
         versions=library_versions(),

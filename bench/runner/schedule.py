@@ -27,7 +27,8 @@ class PlannedRun:
 
 
 class Scheduler:
-    def __init__(self, manifest: Manifest) -> None:
+    def __init__(self, manifest: Manifest, device: str = "cpu") -> None:
+        self.device = device
         self.shapes = {info.label: info.shape for info in manifest.datasets}
         self.stepping = {info.label for info in manifest.methods if info.takes_steps}
         # Two labels for the same settings share their runs.
@@ -84,13 +85,19 @@ class Scheduler:
         native = cpu.get("avx512_bf16", False) or cpu.get("amx_bf16", False)
         wanted = train["precision"] == "bf16" or (train["precision"] == "auto" and native)
         steps = setting.method in self.stepping
+        if steps and self.device != "cpu":
+            # bfloat16 is not known to leave scores alone on a GPU, so it must be asked for.
+            bf16 = train["precision"] == "bf16" and train["network"] == "conv"
+            return Stack(runs=keys, threads=1, bf16=bf16, device=self.device)
         bf16 = wanted and steps and train["network"] == "conv"
         return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16)
 
     def _size(self, setting: Setting, jobs: int) -> int:
         train = setting.train
-        if not stacks_well(train):
+        if not stacks_well(train, self.device):
             return 1
+        if self.device != "cpu":
+            return max(MOST_MODELS // train["restarts"], 1)  # halved if memory runs out
         values = math.prod(self.shapes[setting.dataset])
         activations = 4 * train["batch_size"] * 4 * (values + train["width"] * train["depth"])
         weights = 4 * 4 * 2 * train["width"] * (values + train["width"] * train["depth"])

@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle, islice
 from queue import LifoQueue
 from typing import Any, ParamSpec, TypeVar
 
@@ -49,7 +50,8 @@ class Worker:
 
     segment_seconds = 10.0  # of training between checkpoints
 
-    def __init__(self) -> None:
+    def __init__(self, gpu: str | None = None) -> None:
+        self.environment = ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         self._executor: ProcessPoolExecutor | None = None
         self._lock = threading.Lock()
         self.stopped = False
@@ -62,7 +64,7 @@ class Worker:
             if self.stopped:
                 raise Stopped
             self._executor = self._executor or ProcessPoolExecutor(
-                1, env=ENVIRONMENT, initializer=_follow_parent, initargs=(os.getpid(),)
+                1, env=self.environment, initializer=_follow_parent, initargs=(os.getpid(),)
             )
             executor = self._executor
         try:
@@ -122,9 +124,12 @@ class DaskWorker(Worker):
 
 
 @contextmanager
-def workers(count: int, scheduler: str | None) -> Iterator[list[Worker]]:
+def workers(count: int, scheduler: str | None, gpus: Sequence[str] = ()) -> Iterator[list[Worker]]:
     client = connect(scheduler) if scheduler else None
-    pool = [DaskWorker(client) if client else Worker() for _ in range(count)]
+    pool = [
+        DaskWorker(client) if client else Worker(gpu)
+        for gpu in islice(cycle(gpus or [None]), count)
+    ]
     try:
         yield pool
     finally:

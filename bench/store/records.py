@@ -112,6 +112,7 @@ class Run(Document):
     seconds: float = 0.0
     parameters: int = 0
     precision: Literal["fp32", "bf16"] = "fp32"
+    device: str = "cpu"
     stack: int = 1
     threads: int = 1
     versions: dict[str, str] = {}
@@ -134,10 +135,11 @@ class Stack(BaseModel):
     runs: list[str]
     threads: int
     bf16: bool
+    device: str = "cpu"
 
     @property
     def key(self) -> str:
-        return digest(self.runs, self.threads, self.bf16)
+        return digest(self.runs, self.threads, self.bf16, self.device)
 
 
 class Schedule(Document):

@@ -32,8 +32,10 @@ def require_same_order(codes: pd.DataFrame, factors: pd.DataFrame) -> None:
     first, second = codes.index, factors.index
     labelled = all(i.name or not isinstance(i, pd.RangeIndex) for i in (first, second))
     if labelled and not first.equals(second) and set(first) == set(second):
-        raise InputError("the codes and the factors list the same rows in different orders; "
- "sort both by their index, or drop it to pair the rows as they stand")
+        raise InputError(
+            "the codes and the factors list the same rows in different orders; "
+            "sort both by their index, or drop it to pair the rows as they stand"
+        )
 
 
 def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:

@@ -19,7 +19,7 @@ class EarlierFailure(Exception):
 
 
 def to_bytes(tensors: dict[str, Tensor]) -> bytes:
-    return save({name: t.detach().contiguous().clone() for name, t in tensors.items()})
+    return save({name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()})
 
 
 def save_state(trainer: Trainer, errors: dict[int, str]) -> bytes:
@@ -64,10 +64,10 @@ def restore_state(trainer: Trainer, state: bytes) -> None:
     trainer.errors = {int(m): EarlierFailure(text) for m, text in saved["errors"].items()}
     for number, (lane, fields) in enumerate(zip(trainer.lanes, saved["lanes"], strict=True)):
         engine, prefix = lane.engine, f"{number}/model/"
-        lane.totals, engine.terms = tensors[f"{number}/totals"], fields["terms"]
+        lane.totals, engine.terms = tensors[f"{number}/totals"].to(trainer.device), fields["terms"]
         weights = {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
         if isinstance(engine, Plain):
-            load_weights(engine.models[0], weights)
+            load_weights(engine.models[0], {n: t.to(trainer.device) for n, t in weights.items()})
         else:
             for name, tensor in engine.tensors.items():
                 tensor.copy_(weights[name])
@@ -88,7 +88,7 @@ def _split(value: Any, prefix: str, tensors: dict[str, Tensor]) -> Any:
     if isinstance(value, Tensor):
         name = f"{prefix}/{len(tensors)}"
         tensors[name] = value
-        return {"tensor": name}
+        return {"tensor": name, "device": value.device.type}
     if isinstance(value, dict):
         return {"items": [[k, _split(v, prefix, tensors)] for k, v in value.items()]}
     if isinstance(value, list | tuple):
@@ -99,6 +99,6 @@ def _split(value: Any, prefix: str, tensors: dict[str, Tensor]) -> Any:
 def _join(value: Any, tensors: dict[str, Tensor]) -> Any:
     if isinstance(value, dict):
         if "tensor" in value:
-            return tensors[value["tensor"]].clone()
+            return tensors[value["tensor"]].to(value["device"], copy=True)
         return {key: _join(item, tensors) for key, item in value["items"]}
     return [_join(item, tensors) for item in value] if isinstance(value, list) else value

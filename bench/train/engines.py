@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Plain(Engine):
     def __init__(self, model: Method, lr: float) -> None:
         self.models = [model]
         self.optimizers = model.optimizers(lr)
-        self.noise = Noise([model.setup.seed])
+        self.noise = noise_for([model])
         self.terms = []
         self.draws: list[Draw] = []
 
@@ -52,11 +53,12 @@ class Plain(Engine):
         model = self.models[0]
         seed_global_generators(derived_seed(model.setup.seed, GLOBAL_RNG, index))
         step = Step(
-            torch.tensor(float(index)),
+            x.new_full((), index),
             model.setup.steps,
             lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
         )
-        terms = model(x[0], step)
+        with _making_tensors_on(x.device):
+            terms = model(x[0], step)
         self.terms += [name for name in terms if name not in self.terms]
         self.draws = step.draws
         losses = torch.stack([terms.get(name, x.new_zeros(())) for name in self.terms])
@@ -77,7 +79,7 @@ class Stacked(Engine):
 
     def __init__(self, models: list[Method], lr: float, x: Tensor, probe: Plain) -> None:
         self.models = models
-        self.noise = Noise([model.setup.seed for model in models])
+        self.noise = noise_for(models)
         self.terms, self.draws = probe.terms, probe.draws
         names = {id(weight): name for name, weight in models[0].named_parameters()}
         # As in ordinary PyTorch, a weight that the loss does not reach is left alone.
@@ -99,7 +101,7 @@ class Stacked(Engine):
                 self.tensors[name] = torch.stack([state[name].detach() for state in states])
             for state, view in zip(states, self.tensors[name], strict=True):
                 state[name].data = view
-        self.varying = _varying_options(models)
+        self.varying = {name: row.to(x.device) for name, row in _varying_options(models).items()}
         self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(x, 0))
 
     def gradients(self, x: Tensor, index: int) -> Tensor:
@@ -127,7 +129,7 @@ class Stacked(Engine):
 
     def _inputs(self, x: Tensor, index: int) -> list[Tensor]:
         noise = [self.noise.draw(index, stream, draw) for stream, draw in enumerate(self.draws)]
-        return [x, torch.tensor(float(index)), *noise]
+        return [x, x.new_full((), index), *noise]
 
     def _losses_and_gradients(
         self, tensors: dict[str, Tensor], inputs: Sequence[Tensor]
@@ -140,7 +142,8 @@ class Stacked(Engine):
             own = {name: getattr(model, name) for name in options}
             vars(model).update(options)
             try:
-                terms = torch.func.functional_call(model, tensors, (x, step))
+                with _making_tensors_on(x.device):
+                    terms = torch.func.functional_call(model, tensors, (x, step))
             finally:
                 vars(model).update(own)
             return torch.stack([terms[name] for name in self.terms])
@@ -155,9 +158,20 @@ class Stacked(Engine):
         return [stacked.detach(), *flat]
 
 
+def noise_for(models: list[Method]) -> Noise:
+    return Noise([model.setup.seed for model in models], str(next(models[0].parameters()).device))
+
+
+def _making_tensors_on(device: torch.device) -> AbstractContextManager:
+    """So that a loss may call `torch.eye(k)` wherever it runs."""
+    return nullcontext() if device.type == "cpu" else device
+
+
 def seed_global_generators(seed: int) -> None:
     """For plug-ins that draw their own random numbers, as dropout does."""
     torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     random.seed(seed)
 

@@ -49,8 +49,9 @@ class MixedPrecision(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         # Training only: codes rounded to 8 bits of mantissa would tie, and scores would suffer.
-        enabled = self.bf16 and self.training
-        with torch.autocast(input.device.type, torch.bfloat16, enabled, cache_enabled=False):
+        if not (self.bf16 and self.training):
+            return super().forward(input)
+        with torch.autocast(input.device.type, torch.bfloat16, cache_enabled=False):
             return super().forward(input).float()
 
 

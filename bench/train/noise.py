@@ -29,8 +29,8 @@ def derived_seed(seed: int, stream: int, block: int = 0) -> int:
 
 
 class Noise:
-    def __init__(self, seeds: Sequence[int]) -> None:
-        self.seeds = seeds
+    def __init__(self, seeds: Sequence[int], device: str = "cpu") -> None:
+        self.seeds, self.device = seeds, device
         self._blocks: dict[int, tuple[Draw, int, Tensor]] = {}
 
     def draw(self, step: int, stream: int, draw: Draw) -> Tensor:
@@ -45,6 +45,9 @@ class Noise:
                 torch.Generator().manual_seed(derived_seed(seed, stream, block))
                 for seed in self.seeds
             ]
-            numbers = [sample((steps, *draw.shape), generator=g, dtype=dtype) for g in generators]
-            held = self._blocks[stream] = (draw, block, torch.stack(numbers, dim=1))
+            # Drawn on the CPU, so that every device gets the same numbers.
+            shape = (steps, *draw.shape)
+            numbers = [sample(shape, generator=g, dtype=dtype, device="cpu") for g in generators]
+            stacked = torch.stack(numbers, dim=1).to(self.device, non_blocking=True)
+            held = self._blocks[stream] = (draw, block, stacked)
         return held[2][offset]

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from disbench.bench.plugins.options import options_of
-from disbench.bench.train.engines import Plain, Stacked, seed_global_generators
+from disbench.bench.train.engines import Plain, Stacked, noise_for, seed_global_generators
 from disbench.bench.train.method import Method
 from disbench.bench.train.noise import GLOBAL_RNG, Noise, derived_seed
 from disbench.bench.train.optimizers import optimizer_settings
@@ -28,9 +28,9 @@ def stack(builders: list[Builder], lr: float, batches: Batches) -> Stacked:
     try:
         models = [build() for build in builders]
         _require_alike(models, lr)
-        x = batches(Noise([model.setup.seed for model in models]), 0)
+        x = batches(noise_for(models), 0)
         return Stacked(models, lr, x, _probe(builders[0](), lr, x[:1]))
-    except (NotStackable, MemoryError):
+    except (NotStackable, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:
         # Whatever is wrong with the method itself will be raised again when it runs alone.
@@ -47,9 +47,9 @@ def _probe(model: Method, lr: float, x: Tensor) -> Plain:
     if before != (_python_state(model), [id(buffer) for buffer in model.buffers()]):
         raise NotStackable("loss() assigns to an attribute; update a buffer in place instead")
     del kept_alive
-    after_step = _next_random_numbers()
+    after_step = _next_random_numbers(x)
     seed_global_generators(derived_seed(model.setup.seed, GLOBAL_RNG))
-    if after_step != _next_random_numbers():
+    if after_step != _next_random_numbers(x):
         raise NotStackable("loss() draws random numbers that do not come from `step`")
     if any(m._backward_hooks for m in model.modules()) or any(
         weight._backward_hooks for weight in model.parameters()
@@ -67,8 +67,9 @@ class _RefuseExports(torch.overrides.TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-def _next_random_numbers() -> tuple[float, ...]:
-    return float(torch.rand(())), np.random.random(), random.random()  # noqa: NPY002
+def _next_random_numbers(x: Tensor) -> tuple[float, ...]:
+    from_torch = [float(torch.rand((), device=device)) for device in ("cpu", x.device)]
+    return *from_torch, np.random.random(), random.random()  # noqa: NPY002
 
 
 def _require_alike(models: list[Method], lr: float) -> None:

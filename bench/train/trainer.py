@@ -59,9 +59,9 @@ class Diverged(ArithmeticError):
     pass
 
 
-def stacks_well(train: dict[str, Any]) -> bool:
+def stacks_well(train: dict[str, Any], device: str) -> bool:
     """Stacked convolutions are grouped ones, which a CPU runs slower than one model at a time."""
-    return train["network"] != "conv"
+    return train["network"] != "conv" or device != "cpu"
 
 
 class Trainer:
@@ -75,9 +75,10 @@ class Trainer:
         data: TrainingData,
         bf16: bool = False,
         stacking: bool = True,
+        device: str = "cpu",
     ) -> None:
         self.method, self.members, self.train, self.data = method, members, train, data
-        self.bf16 = bf16
+        self.bf16, self.device = bf16, device
         self.steps = train["steps"] if takes_steps(method) else 0
         self.step = 0
         self.errors: dict[int, Exception] = {}
@@ -86,7 +87,7 @@ class Trainer:
         self.seconds = self.core_seconds = 0.0
         if self.steps:
             everyone = list(range(len(members)))
-            together = stacking and stacks_well(train)
+            together = stacking and stacks_well(train, device)
             with self._timed():
                 for group in [everyone] if together else [[member] for member in everyone]:
                     self._assign(group, stacking)
@@ -126,7 +127,9 @@ class Trainer:
     def build(self, member: int) -> Method:
         options, seed = self.members[member].options, self.members[member].seed
         seed_global_generators(seed)
-        return self.method(Setup.of(self.data.shape, self.train, seed, self.bf16), **options)
+        # Initialised on the CPU, so that every device starts from the same weights.
+        setup = Setup.of(self.data.shape, self.train, seed, self.bf16)
+        return self.method(setup, **options).to(self.device)
 
     def batches(self, noise: Noise, step: int) -> Tensor:
         return self.data.batches(noise, step, self.train["batch_size"])
@@ -153,7 +156,7 @@ class Trainer:
                 settings.setdefault(repr(self.members[member].options), []).append(member)
             for part in settings.values() if len(settings) > 1 else [[m] for m in members]:
                 self._assign(part, stacking=len(members) > 1)
-        except MemoryError:
+        except (MemoryError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             self.errors[members[0]] = error
@@ -179,7 +182,7 @@ class Trainer:
                 self.errors.setdefault(lane.members[row], Diverged(message))
 
     def _fit(self, model: Method) -> Method:
-        model.eval()
+        model.cpu().eval()
         if type(model).fit is not Method.fit:
             seed = derived_seed(model.setup.seed, FIT)
             x = self.data.sample(seed, min(FIT_ROWS, FIT_VALUES // model.setup.size))
@@ -195,7 +198,7 @@ class _Lane:
     def __init__(self, engine: Engine, members: list[int]) -> None:
         self.engine, self.members = engine, members
         self.groups = [(g, g["lr"]) for o in engine.optimizers for g in o.param_groups]
-        self.totals = torch.zeros(CURVE_POINTS, len(members), 0)
+        self.totals = torch.zeros(CURVE_POINTS, len(members), 0, device=engine.noise.device)
 
     def update(self, lr_factor: float) -> None:
         for group, lr in self.groups:
@@ -214,5 +217,5 @@ class _Lane:
     def curves(self, row: int, steps: int) -> dict[str, Tensor]:
         points = min(CURVE_POINTS, steps)
         counts = (-(torch.arange(points + 1) * -steps // points)).diff()
-        means = self.totals[:points, row] / counts[:, None]
+        means = self.totals[:points, row].cpu() / counts[:, None]
         return dict(zip(self.engine.terms, means.T, strict=False))
