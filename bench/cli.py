@@ -1,6 +1,7 @@
 """The command line. It imports little, so that help and syntax errors come at once."""
 
 import argparse
+import io
 import logging
 import signal
 import sys
@@ -21,6 +22,8 @@ class Interrupted(KeyboardInterrupt):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Greek name must not crash an ASCII terminal
     logging.basicConfig(format="warning: %(message)s")
     handlers = {s: signal.signal(s, _interrupt) for s in (signal.SIGINT, signal.SIGTERM)}
     try:

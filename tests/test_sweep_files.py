@@ -136,6 +136,11 @@ def test_train_keys_go_from_sweep_to_data_set_to_method():
     }
 
 
+def test_one_name_stands_for_a_list_of_one():
+    sweep = {"datasets": {"box": {"score": "u2"}}, "methods": "pca", "metrics": "mcc"}
+    assert plan(sweep).manifest.datasets[0].factors == ["u2"]
+
+
 def test_tuning_uses_grids_that_suit_the_data():
     methods = {"beta_vae": None, "gdrae": {"ortho": 1}, "grae": {"tune": False}}
     settings = plan(

@@ -40,6 +40,7 @@ def all_pixels(data):
         (TABLE.to_csv(index=False, quoting=1), "utf-8"),
         ("My results,,\n,,\n" + CSV + ",,\n\n", "utf-8"),
         (CSV.replace("\n", ",,\n"), "utf-8"),
+        (CSV.replace("-2.5", "(2.50)").replace("1.25", "１.２５"), "utf-8"),
         (CSV.replace(",4,", ", 4.0 , "), "utf-8"),
     ],
 )
@@ -78,6 +79,15 @@ def test_arrays_saved_as_text(tmp_path, save, columns):
 def test_unclear_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_table(write(tmp_path / "t.csv", text))
+
+
+@pytest.mark.parametrize(
+    "stray, message", [("Cube", "in several ways"), ("n/a", "numbers, and also 'n/a'")]
+)
+def test_a_slip_in_a_factor_is_not_taken_for_a_category(stray, message):
+    column = [stray] + (["cube", "ball"] if stray == "Cube" else ["1", "2"]) * 300
+    with pytest.raises(InputError, match=message):
+        score(RNG.normal(size=601), column, "mcc")
 
 
 def test_the_score_command_reads_every_format(tmp_path, monkeypatch, capsys):

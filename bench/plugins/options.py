@@ -1,6 +1,7 @@
 """Typed options, which a plug-in declares as annotated class attributes."""
 
 import inspect
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -52,6 +53,9 @@ class Option:
         try:
             return [self.validate(given)]
         except InputError:
+            if not isinstance(given, list):
+                with suppress(InputError):  # one name where a list is expected
+                    return [self.validate([given])]
             if not isinstance(given, list) or not given:
                 raise
         values = [self.validate(value) for value in given]

@@ -10,22 +10,24 @@ from disbench.bench.store.records import Manifest
 def resolved_sweep(manifest: Manifest) -> str:
     """What a method takes on every data set is written out, with the rest as comments: defaults
     and grids may depend on the data, which a sweep file says by leaving them out."""
-    axes: dict[str, dict[str, dict[str, list[Any]]]] = {m.label: {} for m in manifest.methods}
+    axes: dict[str, dict[str, dict[str, dict[str, Any]]]] = {m.label: {} for m in manifest.methods}
     for setting in manifest.settings:
         values = axes[setting.method].setdefault(setting.dataset, {})
         for key, value in (setting.options | {k: setting.train[k] for k in setting.shown}).items():
-            if value not in values.setdefault(key, []):
-                values[key].append(value)
+            values.setdefault(key, {})[repr(value)] = value
     methods, comments = {}, []
     for method in manifest.methods:
-        first, *others = axes[method.label].values()
+        per_dataset = {
+            d: {k: list(v.values()) for k, v in a.items()} for d, a in axes[method.label].items()
+        }
+        first, *others = per_dataset.values()
         common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
         tune: dict[str, Any] = {"tune": True} if method.tuned else {}
         if len(axes[method.label]) < len(manifest.datasets):
             tune["datasets"] = list(axes[method.label])
         methods[method.label] = _entry(method.label, method.plugin, tune | _unwrapped(common))
-        for dataset, values in axes[method.label].items():
-            if own := {key: value for key, value in values.items() if key not in common}:
+        for dataset, taken in per_dataset.items():
+            if own := {key: value for key, value in taken.items() if key not in common}:
                 comments.append(f"# {method.label!r} on {dataset!r}: {_unwrapped(own)}\n")
     sweep = {
         "name": manifest.name,

@@ -94,6 +94,7 @@ def parse(file: SweepFile) -> Sweep:
 
 
 def _seeds(given: Any) -> list[Any]:
+    given = int(given) if isinstance(given, str) and re.fullmatch(r"\d{1,30}", given) else given
     count = len(given) if isinstance(given, list | tuple | range) else given
     if isinstance(count, bool) or not isinstance(count, int | float) or count % 1 or count < 1:
         raise InputError(f"expected a count of at least 1 or a list of seeds, not {given!r}")

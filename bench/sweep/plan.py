@@ -7,6 +7,7 @@ from disbench.bench.data.data import Data, DataSpec
 from disbench.bench.data.dataset import Dataset
 from disbench.bench.errors import InputError, unknown
 from disbench.bench.files import digest
+from disbench.bench.leaderboard.runs import LEADING, TRAILING
 from disbench.bench.plugins.loading import blamed_on, load_class
 from disbench.bench.plugins.options import for_data, options_of, values_of
 from disbench.bench.plugins.sources import Plugin, find
@@ -68,6 +69,11 @@ def plan(sweep: Sweep) -> Plan:
     methods = [_method_entry(entry, sweep) for entry in sweep.entries["methods"]]
     variants = [v for entry in sweep.entries["datasets"] for v in _variants(entry, sweep)]
     scores = [score for info in metric_infos for score in info.scores]
+    for name in scores:
+        if name in (*LEADING, *TRAILING, "rank") or scores.count(name) > 1:
+            raise InputError(
+                f"the tables already have a column {name!r}; rename that metric", ("metrics",)
+            )
     rank_by = _rank_by(sweep.rank_by, metric_infos, scores)
 
     specs, infos, grids = {}, [], []
@@ -271,11 +277,12 @@ def _settings(
     dataset: DatasetInfo, method: _MethodEntry, own: Axes, train: Axes, seeds: list[int]
 ) -> list[Setting]:
     plugin = method.entry.plugin
+    own_defaults = {"restarts": [for_data(method.cls.restarts, len(dataset.shape) == 3)]}
     # The `train` keys that tell this setting from others, or this method from the protocol.
     shown = [
         key
         for key, values in train.items()
-        if (values[1:] or values != dataset.train[key])
+        if (values[1:] or values != dataset.train[key] or values != own_defaults.get(key, values))
         and (takes_steps(method.cls) or key not in STEP_KEYS)
     ]
     trains = list(combinations(train))

@@ -50,6 +50,8 @@ def read_sweep(path: Path) -> SweepFile:
         problem = " ".join(filter(None, [error.context, error.problem]))
         if "'\\t'" in problem:
             problem = "YAML does not allow a tab here; use spaces"
+        elif "\xa0".encode() in raw:
+            problem += "; the file holds non-breaking spaces, which YAML takes for text"
         raise InputError(f"{_position(path, error.problem_mark)}: {problem}") from None
     content = None if root is None else builder.build(root, ())
     return SweepFile(content, path.absolute().parent, path, builder.marks)

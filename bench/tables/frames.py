@@ -72,9 +72,14 @@ def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
         else:
             text = column.astype(str).str.strip()
             is_number = pd.to_numeric(text, errors="coerce").notna()
-            if 0.5 < is_number.mean() < 1 and text.nunique() > 20:
+            # A few labels such as 2, 4 and "more" are categories. Rare text among numbers is a slip.
+            if (0.5 if text.nunique() > 20 else 0.95) < is_number.mean() < 1:
                 stray = text[~is_number].iloc[0]
                 raise InputError(f"factor {name!r} holds numbers, and also {stray!r}")
             values[:, index], labels = pd.factorize(text, sort=True)
+            folded = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+            # Single letters may well differ by case alone.
+            if len(alike := labels[folded.duplicated(keep=False) & (labels.str.len() > 1)]):
+                raise InputError(f"factor {name!r} spells one label in several ways: {list(alike)}")
             factors.append(Factor.named(name, *labels))
     return factors, values

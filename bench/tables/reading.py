@@ -160,9 +160,11 @@ def _typed(column: pd.Series, name: str, delimiter: str) -> pd.Series:
     """Numbers, however they are spelt. Whole ones are integers: a spreadsheet saves 1.0 as 1."""
     if not pd.api.types.is_numeric_dtype(column):
         column = column.astype("str").str.strip()
-        if not column.dropna().str.fullmatch(NUMBER).all():
+        text = column.str.normalize("NFKC").str.replace("−", "-")
+        text = text.str.replace(r"(?<=\d)[ '’](?=\d{3}\b)", "", regex=True)  # 1 234 and 1'234
+        text = text.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # (1.5) and 1.5-
+        if not text.dropna().str.fullmatch(NUMBER).all():
             return column
-        text = column.str.replace("−", "-")
         commas = text[text.str.contains(",", na=False)]
         if len(commas) and commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all():
             if not text.str.contains(r"\.|,.*,", na=False).any():

@@ -1,0 +1,58 @@
+"""A new user's path: the wheel, outside the checkout, with the tutorial."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pandas as pd
+from helpers import ROOT, write
+
+PARTS = ("disbench", "bench", "methods", "metrics", "datasets")
+
+
+def test_the_tutorial_works_from_the_wheel(tmp_path):
+    source, site, project = tmp_path / "source", tmp_path / "site", tmp_path / "project"
+    for part in PARTS:
+        shutil.copytree(ROOT / part, source / part, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation"],
+        cwd=source,
+        check=True,
+        capture_output=True,
+    )
+    with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
+        wheel.extractall(site)
+    assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["disbench"]
+    assert len(list(site.rglob("*.py"))) == sum(
+        len(list((ROOT / part).rglob("*.py"))) for part in PARTS
+    )
+
+    tutorial = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")
+    files = dict(re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)```", tutorial, re.DOTALL | re.MULTILINE))
+    assert len(files) == 5 and files["methods/sparse_ae.py"].count("\n") < 25
+    for name, text in files.items():
+        write(project / name, text)
+
+    def python(*arguments):
+        variables = os.environ | {"PYTHONPATH": str(site)}
+        result = subprocess.run(
+            [sys.executable, *arguments], cwd=project, env=variables, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    assert str(site) in python("-c", "from disbench.bench import cli; print(cli.__file__)")
+    commands = re.findall(r"^disbench (.*)$", tutorial, re.MULTILINE)
+    outputs = [python("-m", "disbench", *line.split()) for line in commands]
+    assert "4 stored, 2 to train" in outputs[-1]
+    board = pd.read_csv(project / "results/mine_leaderboard.csv")
+    assert (
+        set(board["method"]) == {"beta_vae", "pca", "sparse_ae"}
+        and board["best_latent"].gt(0).all()
+    )
+    assert (project / "results/mine/report.html").exists()
