@@ -95,21 +95,22 @@ def false_wins() -> None:
 
 
 def selection() -> None:
+    def other_seeds(scores: np.ndarray) -> np.ndarray:
+        return scores[by_other_seeds(scores), range(scores.shape[1])]
+
     rules = {
-        "best mean over all seeds": (lambda s: s[s.mean(1).argmax()], 1),
-        "other seeds, plain test": (lambda s: s[by_other_seeds(s), range(s.shape[1])], 1),
-        "disbench": (
-            lambda s: s[by_other_seeds(s), range(s.shape[1])],
-            statistics.CROSS_SELECTION_INFLATION,
-        ),
+        "best mean over all seeds": (lambda s: s[s.mean(1).argmax()], False),
+        "other seeds, plain variance": (other_seeds, False),
+        "disbench": (other_seeds, True),
     }
     row("Rule", "Mean lead", "Outranks, %", "Is outranked, %", "Coverage, %")
-    for name, (choose, inflation) in rules.items():
+    for name, (choose, inflates) in rules.items():
         results = []
         for n in SEEDS:
             trials = []
             for scores in SHAPES["bell"][0]((2 * TRIALS, 21, n)):
                 tuned, single = choose(scores[:20]), scores[20]
+                inflation = statistics.selection_inflation(scores[:20], tuned) if inflates else 1
                 lead = tuned.mean() - single.mean()
                 apart = (
                     statistics.pairwise([tuned, single], [inflation, 1])[0, 1] < statistics.ALPHA

@@ -87,14 +87,15 @@ def test_a_seeds_own_scores_do_not_choose_its_setting(seed):
     assert by_other_seeds(scores)[0] == chosen
 
 
-def test_twenty_equal_settings_do_not_outrank_one():
+@pytest.mark.parametrize("seeds", [5, 50])
+def test_twenty_equal_settings_do_not_outrank_one(seeds):
     rng = np.random.default_rng(0)
     leads, wins = [], []
-    for scores in rng.normal(0.5, 0.1, (1000, 21, 5)):
-        tuned, single = scores[by_other_seeds(scores[:20]), range(5)], scores[20]
-        p_value = statistics.pairwise([tuned, single], [statistics.CROSS_SELECTION_INFLATION, 1])[
-            0, 1
-        ]
+    for scores in rng.normal(0.5, 0.1, (1000, 21, seeds)):
+        tuned, single = scores[by_other_seeds(scores[:20]), range(seeds)], scores[20]
+        p_value = statistics.pairwise(
+            [tuned, single], [statistics.selection_inflation(scores[:20], tuned), 1]
+        )[0, 1]
         leads.append(tuned.mean() - single.mean())
-        wins.append(p_value < 0.05 and leads[-1] > 0)
-    assert abs(np.mean(leads)) < 0.007 and np.mean(wins) < 0.04
+        wins.append(p_value < 0.05)
+    assert abs(np.mean(leads)) < 0.007 and np.mean(wins) < 0.06

@@ -15,9 +15,6 @@ DRAWS = 4000
 # Means this close, relative to their size, are tied however small their spread: other scoring
 # rows would move them as much, and all seeds share the same rows.
 NEGLIGIBLE = 0.005
-# When each seed's setting is chosen by the other seeds, their scores are no longer independent,
-# and the variance of their mean is up to about this many times what it seems.
-CROSS_SELECTION_INFLATION = 2.0
 
 
 def t_interval(scores: np.ndarray, inflation: float = 1.0) -> tuple[float, float]:
@@ -47,6 +44,21 @@ def interval(scores: np.ndarray, field: np.ndarray, inflation: float = 1.0) -> t
         [t_interval(scores, inflation), unseen_seed_interval(scores, field.min(), field.max())]
     )
     return ends.min(), ends.max()
+
+
+def selection_inflation(searched: np.ndarray, chosen: np.ndarray) -> float:
+    """How many times larger than it seems the variance is, of the mean of scores that were
+    `chosen` from (settings, seeds) `searched` by the other seeds.
+
+    Such scores are not independent. A setting that is lucky enough wins every seed, which
+    Bonferroni's allowance covers. Where settings nearly tie, each seed gets the one that it does
+    worse in, and the mean falls short of the best setting's by an amount that can be seen.
+    """
+    luck = (special.ndtri(ALPHA / 2 / len(searched)) / special.ndtri(ALPHA / 2)) ** 2
+    if len(chosen) < 2 or not np.ptp(chosen):
+        return luck
+    shortfall = max(np.nanmean(searched, axis=1).max() - chosen.mean(), 0)
+    return luck + len(chosen) * shortfall**2 / (2 * chosen.var(ddof=1))
 
 
 def chance_of_beating(first: np.ndarray, second: np.ndarray) -> float:

@@ -41,10 +41,7 @@ class _Contender:
     method: str
     runs: pd.DataFrame  # one for each seed
     rule: str
-
-    @property
-    def inflation(self) -> float:
-        return statistics.CROSS_SELECTION_INFLATION if self.rule == OTHER_SEEDS else 1.0
+    inflation: float = 1.0
 
 
 def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, Scores]) -> Tables:
@@ -156,10 +153,13 @@ def _choose(manifest: Manifest, method: str, runs: pd.DataFrame) -> _Contender:
     )
     scores = np.where(finished, _sign(manifest, by) * runs[by].to_numpy()[rows], np.nan)
     if rule == OTHER_SEEDS and not np.isnan(scores[finished]).any():
-        choice, rule = by_other_seeds(scores), rule if len(seeds) > 1 else OPTIMISTIC
-    else:
-        choice = by_label_free_score(scores, finished)
-    return _Contender(method, runs.iloc[rows[choice, np.arange(len(seeds))]], rule)
+        choice = by_other_seeds(scores), np.arange(len(seeds))
+        inflation = statistics.selection_inflation(scores, scores[choice])
+        return _Contender(
+            method, runs.iloc[rows[choice]], rule if len(seeds) > 1 else OPTIMISTIC, inflation
+        )
+    choice = by_label_free_score(scores, finished), np.arange(len(seeds))
+    return _Contender(method, runs.iloc[rows[choice]], rule)
 
 
 def _merit(manifest: Manifest, contender: _Contender) -> pd.Series:

@@ -72,7 +72,7 @@ def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
         else:
             text = column.astype(str).str.strip()
             is_number = pd.to_numeric(text, errors="coerce").notna()
-            # A few labels such as 2, 4 and "more" are categories. Rare text among numbers is a slip.
+            # Labels such as 2, 4 and "more" are categories. Rare text among numbers is a slip.
             if (0.5 if text.nunique() > 20 else 0.95) < is_number.mean() < 1:
                 stray = text[~is_number].iloc[0]
                 raise InputError(f"factor {name!r} holds numbers, and also {stray!r}")
