@@ -115,8 +115,10 @@ def pairwise(scores: Sequence[np.ndarray], inflations: Sequence[float]) -> np.nd
 
 
 def ranks(means: np.ndarray, p_values: np.ndarray) -> np.ndarray:
-    """One more than the number of methods that are significantly better."""
-    return 1 + ((p_values < ALPHA) & (means[None, :] > means[:, None])).sum(1)
+    """One more than the number of methods that are significantly better, and never better than
+    the rank of a higher mean: being too erratic to test must not lift a method."""
+    beaten_by = ((p_values < ALPHA) & (means[None, :] > means[:, None])).sum(1)
+    return 1 + np.array([beaten_by[means >= mean].max() for mean in means], int)
 
 
 @cache

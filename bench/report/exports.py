@@ -120,7 +120,7 @@ def _note(manifest: Manifest, table: pd.DataFrame) -> str:
     direction = "lower" if manifest.scores[manifest.rank_by].lower_is_better else "higher"
     parts = [f"Ranked by {manifest.rank_by} ({direction} is better)."]
     if table["n_runs"].max() > 1:
-        parts.append("Means over seeds with 95% intervals; bold methods are beaten by no other.")
+        parts.append("Means over seeds with 95% intervals; bold methods tie for first.")
     else:
         parts.append("One seed gives no interval and separates no methods.")
     if rules := [
