@@ -12,7 +12,7 @@ class Alpha(BoxAutoencoder):
 
     citation = "Pan, Niu and Zhang 2023, Eq. 4"
     grid = {"latent_noise": [0.02, 0.05, 0.1], "bound": [0.03, 1]}
-    restarts = by_data(images=2, vectors=1)
+    restarts = by_data(images=4, vectors=1)
 
     latent_noise: NonNegativeFloat = 0.02
     bound: NonNegativeFloat = by_data(images=0.03, vectors=1.0)

@@ -4,11 +4,11 @@ datasets:
   sector:
   scroll: {dim: 3}
   swirl: {dim: 3}
-  sprites: {size: 16, steps: 1500}
-  rooms: {size: 16, steps: 1500}
+  sprites: {size: 16, steps: 1200}
+  rooms: {size: 16, steps: 1200}
 methods:
   ae:
-  alpha:
+  alpha: {restarts: 1}
   annealed_vae:
   beta_tcvae:
   beta_vae:
@@ -25,3 +25,4 @@ methods:
   pca:
   untrained:
 metrics: [identifiability, mcc, mig, reconstruction]
+train: {steps: 3000}

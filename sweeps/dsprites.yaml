@@ -3,6 +3,6 @@
 seeds: 3
 datasets:
   dsprites: {path: ../data/dsprites.npz}
-methods: [gdrae, alpha, beta_vae, grae, rae, pca, untrained]
+methods: [gdrae, alpha: {restarts: 2}, beta_vae, grae, rae, pca, untrained]
 metrics: [mig, dci, identifiability, mcc, reconstruction]
 train: {steps: 2000}

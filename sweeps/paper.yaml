@@ -48,7 +48,7 @@ methods:
 
   # Eq. 4 with no aids, and a decoder of the same size that is not additive.
   alpha_plain: {use: alpha, overlap: 0, start_noise: 0, restarts: 1, datasets: [hues_55, hues_full]}
-  alpha_dense: {use: alpha, additive: false, datasets: [hues_55, hues_full]}
+  alpha_dense: {use: alpha, additive: false, restarts: 2, datasets: [hues_55, hues_full]}
 metrics:
   - identifiability
   - mcc
