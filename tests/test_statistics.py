@@ -64,7 +64,9 @@ def test_clear_differences_separate_and_negligible_ones_do_not():
 
 def test_an_erratic_method_does_not_pass_a_better_steady_one():
     methods = [0.99 + 1e-4 * np.arange(5), 0.9 + 1e-4 * np.arange(5), np.array([1, 1, 1, 0.1, 0.2])]
-    assert statistics.ranks(np.mean(methods, 1), statistics.pairwise(methods, [1] * 3)).tolist() == [1, 2, 2]
+    assert statistics.ranks(
+        np.mean(methods, 1), statistics.pairwise(methods, [1] * 3)
+    ).tolist() == [1, 2, 2]
 
 
 @pytest.mark.parametrize("seeds", [3, 5, 10])

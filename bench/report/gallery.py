@@ -25,7 +25,7 @@ def contact_sheet(sheet: Arrays) -> list[Axes]:
     names = factor_names(sheet)
     if "sheet_png" in sheet:
         axes = panels(1, 6, 0.5 + 0.68 * max(len(names), 1))
-        _picture(axes[0], sheet["sheet_png"], names)
+        picture(axes[0], sheet["sheet_png"], names)
         return axes
     axes = panels(min(len(names), MOST_PANELS) or 1, 2.4, 2.4)
     for column, ax in enumerate(axes):
@@ -45,14 +45,14 @@ def run_gallery(arrays: Arrays, factors: list[str], colour: str) -> list[Axes]:
     curves = {n.removeprefix("curve/"): a for n, a in arrays.items() if n.startswith("curve/")}
     latents = [f"z{latent}" for latent in shown["latents"]]
     drawers: dict[str, Callable[[Axes], None]] = {
-        "traversals_png": lambda ax: _picture(ax, shown["traversals_png"], latents, "traversals"),
-        "reconstructions_png": lambda ax: _picture(
+        "traversals_png": lambda ax: picture(ax, shown["traversals_png"], latents, "traversals"),
+        "reconstructions_png": lambda ax: picture(
             ax, shown["reconstructions_png"], ["data", "model"], "reconstructions"
         ),
-        "grid": lambda ax: _coordinate_grid(ax, shown),
+        "grid": lambda ax: coordinate_grid(ax, shown),
         "traversals": lambda ax: _traversals(ax, shown, latents),
         "reconstructions": lambda ax: _reconstructions(ax, shown, colour),
-        "codes": lambda ax: _codes(ax, shown, latents, factors),
+        "codes": lambda ax: codes(ax, shown, latents, factors),
         "information": lambda ax: _information(ax, shown["information"], latents, factors),
     }
     pictures = "traversals_png" in shown
@@ -75,10 +75,10 @@ def _bare(ax: Axes, title: str) -> None:
     ax.set_aspect("equal", "datalim")
 
 
-def _picture(ax: Axes, png: np.ndarray, rows: list[str], title: str = "") -> None:
-    picture = np.asarray(Image.open(io.BytesIO(png.tobytes())).convert("RGB"))
-    ax.imshow(picture, interpolation="auto")
-    ax.set_yticks((np.arange(len(rows)) + 0.5) * len(picture) / max(len(rows), 1), rows)
+def picture(ax: Axes, png: np.ndarray, rows: list[str], title: str = "") -> None:
+    pixels = np.asarray(Image.open(io.BytesIO(png.tobytes())).convert("RGB"))
+    ax.imshow(pixels, interpolation="auto")
+    ax.set_yticks((np.arange(len(rows)) + 0.5) * len(pixels) / max(len(rows), 1), rows)
     ax.set(title=title, xticks=[], frame_on=False)
 
 
@@ -89,7 +89,7 @@ def _data(ax: Axes, shown: Arrays, title: str) -> None:
     _bare(ax, title)
 
 
-def _coordinate_grid(ax: Axes, shown: Arrays) -> None:
+def coordinate_grid(ax: Axes, shown: Arrays) -> None:
     for lines, colour in ((shown["grid"].swapaxes(0, 1), COLOURS[0]), (shown["grid"], COLOURS[1])):
         ax.add_collection(LineCollection(list(lines[::GRID_EVERY]), colors=colour, linewidths=0.8))
     _data(ax, shown, "coordinate grid")
@@ -107,10 +107,14 @@ def _reconstructions(ax: Axes, shown: Arrays, colour: str) -> None:
     _data(ax, shown, "reconstructions")
 
 
-def _codes(ax: Axes, shown: Arrays, latents: list[str], factors: list[str]) -> None:
-    codes = np.pad(shown["codes"], ((0, 0), (0, 2 - shown["codes"].shape[1])))
+def codes(ax: Axes, shown: Arrays, latents: list[str], factors: list[str]) -> None:
+    points = np.pad(shown["codes"], ((0, 0), (0, 2 - shown["codes"].shape[1])))
     ax.scatter(
-        codes[:, 0], codes[:, 1], c=shown["values"][:, 0] if factors else None, s=4, rasterized=True
+        points[:, 0],
+        points[:, 1],
+        c=shown["values"][:, 0] if factors else None,
+        s=4,
+        rasterized=True,
     )
     title = f"codes, by {factors[0]}" if factors else "codes"
     ax.set(title=title, xticks=[], yticks=[], xlabel=latents[0], ylabel="".join(latents[1:2]))

@@ -14,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
+from tqdm import tqdm
 
 import disbench
 from disbench.bench.errors import InputError
@@ -64,7 +65,7 @@ class Worker:
             if self.stopped:
                 raise Stopped
             self._executor = self._executor or ProcessPoolExecutor(
-                1, env=self.environment, initializer=_follow_parent, initargs=(os.getpid(),)
+                1, env=self.environment, initializer=_start_worker, initargs=(os.getpid(),)
             )
             executor = self._executor
         try:
@@ -193,7 +194,7 @@ def _dask_backend(client: Any) -> Any:
     return AlwaysRemote(client=client, wait_for_workers_timeout=0)
 
 
-def _follow_parent(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, and exit if it is killed outright."""
 
     def watch() -> None:
@@ -203,6 +204,8 @@ def _follow_parent(parent: int) -> None:
 
     # loky takes a worker's growth for a leak and replaces it, which here would be mid-training.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+    # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
+    tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

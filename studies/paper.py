@@ -1,0 +1,201 @@
+"""The tables and figures of docs/paper.md and docs/methods.md: python studies/paper.py [OUT]
+
+Tables come from results/reference. With OUT, the output folder of sweeps/paper.yaml, the figures
+in docs/figures are drawn again.
+"""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.leaderboard.runs import runs_table
+from disbench.bench.leaderboard.tables import build_tables
+from disbench.bench.plugins.sources import find
+from disbench.bench.report import gallery
+from disbench.bench.report.figures import median_run
+from disbench.bench.report.style import method_colours, panels, render
+from disbench.bench.store.store import Store
+
+ROOT = Path(__file__).resolve().parent.parent
+MAIN = ["gdrae", "alpha", "beta_vae", "pca"]
+SEARCHED = [f"{name}_tuned" for name in ("gdrae", "gdrae_flow", "beta_vae", "grae", "alpha", "rae")]
+ABLATED = (
+    "gdrae no_reconstruction no_bound no_s_norm no_ortho no_noise eq7_bound hinge_bound as_printed"
+)
+STRUCTURE = ["non_orthogonality", "singular_dependence", "non_additivity", "sample_distance"]
+
+
+def reference(name: str) -> pd.DataFrame:
+    return pd.read_csv(ROOT / f"results/reference/{name}.csv")
+
+
+def show(table: pd.DataFrame) -> None:
+    table = table.reset_index().map(lambda v: f"{v:.3f}" if isinstance(v, float) else str(v))
+    for row in [table.columns, ["---"] * table.shape[1], *table.to_numpy()]:
+        print("|", " | ".join(row).replace("nan", "–"), "|")
+    print()
+
+
+def with_successes(
+    runs: pd.DataFrame, score: str, bar: float, rows: str, columns: str
+) -> pd.DataFrame:
+    cells = runs.groupby([rows, columns], sort=False)[score]
+    text = cells.agg(lambda v: f"{v.mean():.3f} ({(v >= bar).sum()})")
+    return text.unstack().reindex(index=runs[rows].unique(), columns=runs[columns].unique())
+
+
+def tables() -> None:
+    runs, board = reference("paper_runs"), reference("paper_leaderboard")
+    on_hues = runs["dataset"].str.startswith("hues")
+    sector = board[board["dataset"] == "sector"].set_index("method")
+    show(sector.loc[[*SEARCHED, "pca"], ["mcc", "identifiability", "agreement", *STRUCTURE]])
+    betas = runs[runs["method"] == "beta_vae_tuned"]
+    show(with_successes(betas, "mcc", 0.99, "method", "params"))
+    show(
+        with_successes(
+            runs[runs["method"].isin([*MAIN, "gdrae_flow"]) & ~on_hues],
+            "mcc",
+            0.99,
+            "dataset",
+            "method",
+        )
+    )
+    show(with_successes(runs[on_hues], "mig", 0.9, "method", "dataset"))
+    show(with_successes(reference("hues_runs"), "mig", 0.9, "method", "dataset"))
+    ablated = runs[runs["method"].isin(ABLATED.split()) & runs["dataset"].isin(["sector", "cube"])]
+    show(with_successes(ablated, "mcc", 0.99, "method", "dataset"))
+    shown = [
+        "rank",
+        "identifiability",
+        "mig",
+        "reconstruction",
+        "active_latents",
+        *STRUCTURE[:2],
+        STRUCTURE[3],
+    ]
+    show(reference("images_leaderboard").set_index(["dataset", "method"])[shown])
+    cpu = reference("cpu_leaderboard")
+    cpu["cell"] = [
+        f"{v:.2f} ({rank})" for v, rank in zip(cpu["identifiability"], cpu["rank"], strict=True)
+    ]
+    show(cpu.pivot(index="method", columns="dataset", values="cell")[cpu["dataset"].unique()])
+
+
+def true_structure(name: str) -> None:
+    """Proposition 2's conditions on the renderer itself, with steps along its grid as columns."""
+    data = Data(DataSpec(find("datasets", name), {"size": 16}))
+    sizes = [factor.size for factor in data.all_factors]
+    moving = [n for n, factor in enumerate(data.all_factors) if factor.kind != "categorical"]
+    starts = np.random.default_rng(0).integers(
+        0, np.subtract(sizes, np.isin(range(len(sizes)), moving)), (2000, len(sizes))
+    )
+
+    def pictures(values: np.ndarray) -> np.ndarray:
+        return data.observe(np.ravel_multi_index(values.T, sizes)).flatten(1).numpy()
+
+    columns = np.stack(
+        [pictures(starts + np.eye(len(sizes), dtype=int)[n]) - pictures(starts) for n in moving], 1
+    )
+    lengths, pairs = np.linalg.norm(columns, axis=2), ~np.eye(len(moving), dtype=bool)
+    cosine = (
+        np.abs(columns @ columns.swapaxes(1, 2))[:, pairs].sum()
+        / (lengths[:, :, None] * lengths[:, None])[:, pairs].sum()
+    )
+    within = [
+        pd.Series(lengths[:, j]).groupby(starts[:, n]).var().mean() for j, n in enumerate(moving)
+    ]
+    dependence = np.sqrt(sum(within) / np.square(lengths).mean(0).sum())
+    print(f"{name}: non_orthogonality {cosine:.2f}, singular_dependence {dependence:.2f}")
+
+
+def strips(runs: pd.DataFrame, score: str, colours: dict[str, str]) -> list[Axes]:
+    datasets = list(runs["dataset"].unique())
+    axes = panels(
+        len(datasets), 2.1, 0.6 + 0.22 * runs["method"].nunique(), 5, sharex=True, sharey=True
+    )
+    for ax, dataset in zip(axes, datasets, strict=True):
+        for method, group in runs[runs["dataset"] == dataset].groupby("method", sort=False):
+            ax.plot(
+                group[score], group["method"], "o", color=colours[method], alpha=0.5, markersize=4
+            )
+        ax.set(title=dataset, xlabel=score)
+        ax.margins(y=0.15)
+    axes[0].invert_yaxis()
+    return axes
+
+
+def figures(store: Store) -> None:
+    manifest = next(m for m in store.manifests() if m.name == "paper")
+    chosen, colours = (
+        build_tables(manifest, runs_table(manifest, store), {}).chosen,
+        method_colours(manifest),
+    )
+
+    def exhibits(
+        dataset: str, method: str, score: str = "identifiability"
+    ) -> dict[str, np.ndarray]:
+        run = median_run(
+            chosen[(chosen["dataset"] == dataset) & (chosen["method"] == method)], score
+        )
+        return {
+            n.removeprefix("exhibit/"): a for n, a in store.arrays(run["run"], "exhibit/").items()
+        }
+
+    def sector() -> list[Axes]:
+        axes = panels(2 * len(SEARCHED), 1.9, 2, len(SEARCHED))
+        for method, above, below in zip(SEARCHED, axes, axes[len(SEARCHED) :], strict=False):
+            shown = exhibits("sector", method)
+            gallery.coordinate_grid(above, shown)
+            gallery.codes(below, shown, [f"z{n}" for n in shown["latents"]], ["radius"])
+            above.set_title(method.removesuffix("_tuned"))
+        return axes
+
+    def hues() -> list[Axes]:
+        cases = [
+            (d, m)
+            for d in ("hues_55", "hues_full")
+            for m in ("alpha", "alpha_plain", "alpha_dense")
+        ]
+        axes = panels(len(cases), 3.4, 1.7, 3)
+        for ax, (dataset, method) in zip(axes, cases, strict=True):
+            shown = exhibits(dataset, method, "mig")
+            gallery.picture(
+                ax,
+                shown["traversals_png"],
+                [f"z{n}" for n in shown["latents"]],
+                f"{method} on {dataset}",
+            )
+        return axes
+
+    manifolds = chosen[chosen["method"].isin(MAIN) & ~chosen["dataset"].str.startswith("hues")]
+    ablated = chosen[
+        chosen["method"].isin(ABLATED.split()) & chosen["dataset"].isin(["sector", "cube"])
+    ]
+    drawings = {
+        "sector": sector,
+        "hues": hues,
+        "manifolds": partial(strips, manifolds, "mcc", colours),
+        "ablations": partial(strips, ablated, "mcc", colours),
+        "pictures": partial(
+            strips,
+            reference("images_runs").replace(r"^gdrae_.*", "gdrae", regex=True),
+            "identifiability",
+            colours,
+        ),
+    }
+    for name, draw in drawings.items():
+        (ROOT / f"docs/figures/{name}.png").write_bytes(render(draw)[2])
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        figures(Store(Path(sys.argv[1])))
+    else:
+        tables()
+        true_structure("sprites")
+        true_structure("rooms")
