@@ -20,8 +20,17 @@ class Tripod(BoxAutoencoder):
 
     levels: Annotated[int, Field(ge=2)] = 12
     independence: NonNegativeFloat = 1e-4
-    hessian: NonNegativeFloat = 1e-2
+    hessian: NonNegativeFloat = by_data(images=1e-4, vectors=1e-2)
     hessian_examples: PositiveInt = by_data(images=4, vectors=16)  # of each batch
+    # The paper's encoder is normalised. The shared one is not, and drives tanh into saturation.
+    batch_norm: bool = by_data(images=True, vectors=False)
+
+    def build(self) -> None:
+        super().build()
+        if self.batch_norm:
+            self.encoder = nn.Sequential(
+                self.encoder, nn.BatchNorm1d(self.setup.latents, affine=False)
+            )
 
     def optimizers(self, lr: float) -> list[torch.optim.Optimizer]:
         return [torch.optim.Adam([{"params": self.parameters(), "clip": 1.0}], lr, fused=True)]

@@ -19,8 +19,9 @@ from scipy.io import savemat
 
 from disbench import InputError, check
 from disbench.bench.cli import main
-from disbench.bench.data import cache
+from disbench.bench.data import cache, mapped
 from disbench.bench.plugins.sources import available
+from disbench.bench.train.noise import Noise
 from disbench.datasets.smallnorb import TESTING, TRAINING
 
 RNG = np.random.default_rng(0)
@@ -68,7 +69,9 @@ def test_dsprites_in_both_formats(tmp_path, monkeypatch):
     assert {f.status for f in check(available("datasets", None)["dsprites"], path)} == {"ok"}
 
 
-def test_shapes3d(tmp_path):
+@pytest.mark.parametrize("largest_plain", [0, 2**29])
+def test_shapes3d(tmp_path, monkeypatch, largest_plain):
+    monkeypatch.setattr(mapped, "LARGEST_PLAIN", largest_plain)
     images = RNG.integers(0, 256, (50, 64, 64, 3), np.uint8)
     classes = RNG.integers(0, [10, 10, 10, 8, 4, 15], (50, 6))
     scale, orientation = (
@@ -80,6 +83,10 @@ def test_shapes3d(tmp_path):
         file["labels"] = np.c_[classes[:, :3] / 10, scale, classes[:, 4], orientation]
     data = open_data("shapes3d", path=path)
     assert np.array_equal(pixels(data), images) and np.array_equal(data.values, classes)
+    assert all(
+        (x == data.observe(data.rows)).flatten(1).all(1).any()
+        for x in data.batches(Noise([0]), 0, 8)[0]
+    )
     halved = images.reshape(50, 32, 2, 32, 2, 3).mean((2, 4))
     assert np.abs(pixels(open_data("shapes3d", path=path, size=32)) - halved).max() <= 0.5
     with pytest.raises(InputError, match="3dshapes.h5.*'imgs'"):

@@ -216,5 +216,7 @@ def test_an_error_in_a_plugin_points_at_its_line(tmp_path, code, message):
 )
 def test_shipped_sweeps_are_valid(path, tmp_path):
     # A look-alike stands in for the file, which is not in the repository.
-    text = path.read_text().replace("dsprites: {path: ../data/dsprites.npz", "dsprites: {use: sprites")
+    text = path.read_text().replace(
+        "dsprites: {path: ../data/dsprites.npz", "dsprites: {use: sprites"
+    )
     assert plan(write(tmp_path / path.name, text)).manifest.settings

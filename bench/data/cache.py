@@ -15,6 +15,7 @@ from rich.progress import Progress
 from disbench.bench import files
 from disbench.bench.data.contents import Contents
 from disbench.bench.data.dataset import Dataset, Stored, home, resize
+from disbench.bench.data.mapped import map_examples
 from disbench.bench.errors import InputError, describe
 from disbench.bench.plugins.options import options_of
 from disbench.bench.plugins.sources import Plugin
@@ -62,8 +63,8 @@ def converted(
                 raise InputError(f"cannot convert {dataset.location()}: {reason}") from error
         saved = json.loads(about.read_text())
         factors = [Factor(**f | {"labels": tuple(f["labels"])}) for f in saved["factors"]]
-        mapped = np.memmap(examples, saved["dtype"], "r", shape=tuple(saved["shape"]))
-        return factors, np.load(values), np.asarray(mapped)
+        mapped = map_examples(examples, saved["dtype"], tuple(saved["shape"]))
+        return factors, np.load(values), mapped
 
 
 def _is_current(folder: Path, stamp: str) -> bool:

@@ -11,6 +11,7 @@ from torch import Tensor
 from disbench.bench import files
 from disbench.bench.data.cache import content_digest, converted
 from disbench.bench.data.dataset import Dataset, Generated, Stored, resize
+from disbench.bench.data.mapped import LargeMap, take_rows
 from disbench.bench.data.narrowing import Narrowing
 from disbench.bench.errors import InputError
 from disbench.bench.plugins.loading import blamed_on, load_class
@@ -77,8 +78,12 @@ class Data:
 
     def batches(self, noise: Noise, step: int, size: int) -> Tensor:
         """One (size, ...) batch for each of the noise's seeds."""
-        positions = noise.draw(step, ROWS, Draw("uniform64", (size,))).numpy()
+        draw = Draw("uniform64", (size,))
+        positions = noise.draw(step, ROWS, draw).numpy()
         x = self.observe(self._training_rows_at(positions.ravel()))
+        if isinstance(self.held, LargeMap):
+            coming = noise.draw(step + 1, ROWS, draw).numpy()
+            self.held.read_ahead(self._training_rows_at(coming.ravel()))
         return self.with_training_noise(x.unflatten(0, positions.shape), noise, step)
 
     def with_training_noise(self, x: Tensor, noise: Noise, step: int) -> Tensor:
@@ -108,7 +113,7 @@ class Data:
         """Noise-free examples: standardised vectors, or pictures within [0, 1]."""
         if self.held is None:
             return self.render(torch.tensor(self.values[rows], dtype=torch.float32))
-        return as_floats(torch.from_numpy(self.held.take(self.position[rows], axis=0)))
+        return as_floats(torch.from_numpy(take_rows(self.held, self.position[rows])))
 
     def _split(self, narrowing: Narrowing) -> np.ndarray:
         rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
@@ -135,7 +140,7 @@ class Data:
             self.held = np.concatenate(blocks)
             self.position[self.rows] = np.arange(len(self.rows))
         if not self.images:
-            self._standardize(self.held)
+            self._standardize(np.asarray(self.held))
 
     def _standardize(self, vectors: np.ndarray) -> None:
         """Centre, and give the first principal component unit variance."""
