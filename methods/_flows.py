@@ -20,15 +20,18 @@ class Fixed(nn.Module):
         self.register_buffer("matrix", nn.init.orthogonal_(torch.empty(inputs, outputs)))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x.movedim(1, -1) @ self.matrix).movedim(-1, 1)
+        # Otherwise each row of pixels could become a small product of its own.
+        return (x.movedim(1, -1).contiguous() @ self.matrix).movedim(-1, 1)
 
 
 class Coupling(nn.Sequential):
     """Adds a function of the first half to the second."""
 
     def forward(self, input: Tensor) -> Tensor:
-        first, second = input.chunk(2, dim=1)
-        return torch.cat([first, second + super().forward(first)], dim=1)
+        # Sliced and added with channels last, as they are in memory, and gradients likewise.
+        whole, half = input.movedim(1, -1), input.shape[1] // 2
+        shift = super().forward(whole[..., :half].contiguous().movedim(-1, 1)).movedim(1, -1)
+        return (whole + nn.functional.pad(shift, (half, 0))).movedim(-1, 1)
 
 
 class Stem(nn.Module):

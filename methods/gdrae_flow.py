@@ -33,7 +33,7 @@ class GDRAEFlow(BoxAutoencoder):
             and setup.shape[0] <= 4
             and setup.shape[1:] in ((16, 16), (32, 32), (64, 64))
         ):
-            self.flow = picture_flow(setup.latents, setup.shape[1], width)
+            self.flow = setup.network_of(*picture_flow(setup.latents, setup.shape[1], width))
         else:
             self.flow = dense_flow(
                 setup.latents, max(width, 2 * (max(setup.size, setup.latents) // 2 + 1))

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from disbench.bench.checks.methods import PICTURES, VECTORS, RandomData, stacking_error
-from disbench.bench.train import kernels
 from disbench.bench.train.checkpoint import restore_state, save_state
 from disbench.bench.train.engines import Plain
 from disbench.bench.train.noise import Draw, Noise
@@ -70,17 +69,6 @@ def test_bf16_is_close_to_fp32_and_its_losses_are_fp32():
         assert rounded.dtype == torch.float32 and 0 < (exact - rounded).norm() < 0.1 * exact.norm()
 
 
-@given(st.integers(1, 4), st.integers(1, 6), st.integers(1, 6), st.booleans())
-def test_sub_pixel_deconvolution(channels, height, width, has_bias):
-    torch.manual_seed(0)
-    x, weight = torch.randn(2, 5, height, width), torch.randn(5, channels, 4, 4)
-    bias = torch.randn(channels) if has_bias else None
-    expected = torch.conv_transpose2d(x, weight, bias, 2, 1)
-    torch.testing.assert_close(
-        kernels.sub_pixel_deconvolution(x, weight, bias), expected, atol=1e-4, rtol=0
-    )
-
-
 LAYER = "def build(self):\n    super().build()\n    self.encoder.insert(2, torch.nn.{})"
 STYLES = {
     "batch norm": ("", LAYER.format("BatchNorm1d(16)"), True),
@@ -102,6 +90,10 @@ STYLES = {
     "numpy noise": ("import numpy\nx = x * numpy.random.rand()", "", False),
     "branch on the step": ("if step.index > 5:\n    x = 2 * x", "", False),
     "branch on the data": ("if x.mean() > 0:\n    x = 2 * x", "", False),
+    "boolean mask": ("z = self.encoder(x)\nx = x + z[z >= z[0, 0]].mean()", "", False),
+    "number read from a constant": ("x = x * torch.tensor(2.0).sqrt().item()", "", True),
+    "writing to a literal": ("y = torch.tensor([1.0, 2.0])\ny *= 2\nx = x * y", "", True),
+    "reshaping in place": ("x = (2 * x).unsqueeze_(0).exp().squeeze_(0)", "", True),
     "detour through numpy": ("x = torch.from_numpy(x.numpy() * 2)", "", False),
     "counter": ("self.calls = getattr(self, 'calls', 0) + 1\nx = x / self.calls", "", False),
     "replaced buffer": (

@@ -1,4 +1,4 @@
-"""Recording a training step once, to replay it without autograd, vmap or module overhead."""
+"""Tidying a recorded training step, to replay it without autograd, vmap or module overhead."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -6,14 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch.fx.experimental.proxy_tensor import make_fx
 
-from disbench.bench.train.kernels import faster_kernel
+from disbench.bench.train import kernels
+from disbench.bench.train.recording import Values, record, storages, tensors_in
 
 aten = torch.ops.aten
 SHAPE_ONLY = (aten.zeros_like.default, aten.ones_like.default, aten.new_zeros.default)
 PRODUCTS = (aten.mm.default, aten.bmm.default, aten.mul.Tensor)
-Values = dict[fx.Node, Any]
 
 
 def trace(
@@ -26,24 +25,24 @@ def trace(
     `state` is read, and may be updated, in place.
     """
     count = len(state)
-    copies = [tensor.clone() for tensor in state.values()]
-    module = make_fx(
-        lambda *flat: function(dict(zip(state, flat[:count], strict=True)), flat[count:])
-    )(*copies, *inputs)
-    graph = module.graph
-    graph.eliminate_dead_code()
-    trial = fx.Interpreter(module, garbage_collect_values=False)
-    with torch.no_grad():
-        trial.run(*copies, *inputs)
-    _merge_views(graph, trial.env)
+    graph, values = record(
+        lambda flat: function(dict(zip(state, flat[:count], strict=True)), flat[count:]),
+        [*(tensor.clone() for tensor in state.values()), *inputs],
+    )
     placeholders = list(graph.find_nodes(op="placeholder"))[:count]
-    _hoist(module, trial.env, dict(zip(placeholders, state.values(), strict=True)))
+    aliases = {node for node in graph.nodes if _shares_memory(node, values)}
+    written = storages([values[node] for node in graph.nodes if _mutates(node)])
+    _merge_views(graph, values)
+    _merge_repeats(graph, values, written)
+    _simplify_numbers(graph, values, written)
+    known = _hoist(graph, values, written, dict(zip(placeholders, state.values(), strict=True)))
     graph.eliminate_dead_code()
-    for node in graph.nodes:
-        node.target = faster_kernel(node, trial.env)
+    with torch.no_grad():
+        _choose_kernels(graph, values)
+    _overwrite_spent(graph, values, aliases)
     for placeholder in placeholders:
         graph.erase_node(placeholder)
-    module.recompile()
+    module = fx.GraphModule(known, graph)
 
     def replay(*inputs: Tensor) -> list[Tensor]:
         with torch.inference_mode():
@@ -60,20 +59,24 @@ def _mutates(node: fx.Node) -> bool:
     return hasattr(node.target, "_schema") and node.target._schema.is_mutable
 
 
+def _is_random(node: fx.Node) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
 def _layout(tensor: Tensor) -> tuple[object, ...]:
-    return tensor.dtype, tensor.shape, tensor.stride()
+    strides = [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
+    return tensor.dtype, tensor.shape, strides
 
 
-def _storage(tensor: Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+def _shares_memory(node: fx.Node, values: Values) -> bool:
+    inputs = storages([values[source] for source in node.all_input_nodes])
+    return not inputs.isdisjoint(storages(values.get(node)))
 
 
 def _merge_views(graph: fx.Graph, values: Values) -> None:
     """vmap leaves chains of reshapes, half of all operations. Make each chain one, or none."""
-    if any(torch.Tag.inplace_view in getattr(node.target, "tags", ()) for node in graph.nodes):
-        return
     for node in list(graph.nodes):
-        view = values[node]
+        view = values.get(node)
         if not (_is_view(node) and isinstance(view, Tensor)):
             continue
         base = node.all_input_nodes[0]
@@ -82,16 +85,53 @@ def _merge_views(graph: fx.Graph, values: Values) -> None:
         source = values[base]
         if (view.data_ptr(), view.dtype) != (source.data_ptr(), source.dtype) or view.is_complex():
             continue
-        if _layout(view) == _layout(source):
+        if (view.shape, view.stride()) == (source.shape, source.stride()):
             node.replace_all_uses_with(base)
         else:
             node.target, node.kwargs = aten.as_strided.default, {}
             node.args = (base, tuple(view.shape), view.stride())
 
 
+def _merge_repeats(graph: fx.Graph, values: Values, written: set[int]) -> None:
+    """A network that is called twice casts its weights twice, and may even see the same input."""
+    seen: dict[str, fx.Node] = {}
+    for node in graph.nodes:
+        if node.op != "call_function" or _mutates(node) or _is_random(node):
+            continue
+        touched = storages([values[other] for other in (node, *node.all_input_nodes)])
+        # Batch norm updates its running statistics without declaring it.
+        if touched.isdisjoint(written) and "batch_norm" not in str(node.target):
+            first = seen.setdefault(repr((node.target, node.args, node.kwargs)), node)
+            if first is not node:
+                node.replace_all_uses_with(first)
+
+
+def _simplify_numbers(graph: fx.Graph, values: Values, written: set[int]) -> None:
+    """Drop factors and powers of 1. Other numbers would be made into tensors at every step."""
+    for node in list(graph.nodes):
+        operation = kernels.DIRECT.get(node.target, node.target)
+        if operation not in (*kernels.ARITHMETIC, aten.pow.Tensor_Scalar) or node.kwargs:
+            continue
+        source, number = node.args[:2]
+        if not (isinstance(source, fx.Node) and isinstance(number, int | float)):
+            continue
+        before, after = values[source], values[node]
+        if len(node.args) > 2 or not before.dtype == after.dtype == torch.float32:
+            continue
+        unchanged = number == 1 and operation not in (torch.add, torch.sub)
+        if unchanged and _layout(before) == _layout(after):
+            if written.isdisjoint(storages([before, after])):
+                node.replace_all_uses_with(source)
+        elif operation in kernels.ARITHMETIC and before.is_cpu:
+            with graph.inserting_before(node):
+                constant = graph.create_node("get_attr", "number")
+            values[constant] = torch.tensor(float(number), dtype=torch.float32)
+            node.update_arg(1, constant)
+
+
 def _is_constant(node: fx.Node, constants: Values, zeros: set[fx.Node]) -> bool:
     """Forward-mode products carry zero tangents through every layer; those products are zero."""
-    if torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ()):
+    if _is_random(node):
         return False
     if node.target in SHAPE_ONLY or all(source in constants for source in node.all_input_nodes):
         return True
@@ -106,25 +146,21 @@ def _is_constant(node: fx.Node, constants: Values, zeros: set[fx.Node]) -> bool:
     return False
 
 
-def _hoist(module: fx.GraphModule, values: Values, state: dict[fx.Node, Tensor]) -> None:
+def _hoist(
+    graph: fx.Graph, values: Values, written: set[int], state: dict[fx.Node, Tensor]
+) -> torch.nn.Module:
     """Compute constants once, and views of the state, which follow its updates for free."""
-    graph = module.graph
-    written = {
-        _storage(values[source])
-        for node in graph.nodes
-        if _mutates(node)
-        for source in node.all_input_nodes[:1]
-    }
     constants: dict[fx.Node, Tensor] = {}
     zeros: set[fx.Node] = set()
     for node in graph.nodes:
-        value, sources = values[node], node.all_input_nodes
+        value, sources = values.get(node), node.all_input_nodes
         if node.op not in ("call_function", "get_attr") or not isinstance(value, Tensor):
             continue
         if _is_view(node) and sources[0] in state:
             state[node] = node.target(state[sources[0]], *node.args[1:], **node.kwargs)
-        elif _storage(value) in written:
-            continue
+        elif storages(value) & written:
+            if node.op == "get_attr":
+                raise ValueError("a tensor that is not a buffer is changed in place")
         elif _is_constant(node, constants, zeros):
             constants[node] = value
             if not value.any():
@@ -132,16 +168,52 @@ def _hoist(module: fx.GraphModule, values: Values, state: dict[fx.Node, Tensor])
         elif node.target is aten.add.Tensor and len(sources) == 2 and not node.kwargs:
             for zero, other in (sources, sources[::-1]):
                 same = _layout(values[other]) == _layout(value)
-                if zero in zeros and same and _storage(values[other]) not in written:
+                if zero in zeros and same and not storages(values[other]) & written:
                     node.replace_all_uses_with(other)
-    known = state | constants
+    holder, known = torch.nn.Module(), state | constants
     first = next(node for node in graph.nodes if node.op != "placeholder")
     for number, (node, tensor) in enumerate(known.items()):
         if not all(user in known for user in node.users):
-            vars(module)[f"known_{number}"] = tensor
+            setattr(holder, f"known_{number}", tensor)
             with graph.inserting_before(first):
                 attribute = graph.create_node("get_attr", f"known_{number}")
-        else:
-            attribute = node
-        values[attribute] = tensor
-        node.replace_all_uses_with(attribute, lambda user: user not in known)
+            values[attribute] = tensor
+            node.replace_all_uses_with(attribute, lambda user: user not in known)
+    return holder
+
+
+def _choose_kernels(graph: fx.Graph, values: Values) -> None:
+    """Merged views assume each result's layout, so a replacement has to keep it."""
+    for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
+        used = {user.args[1] for user in node.users}
+        node.update_arg(10, [part in used for part in range(3)])
+        values[node] = [v if part in used else None for part, v in enumerate(values[node])]
+    for node in graph.nodes:
+        arguments: Any = fx.map_arg(node.args, values.__getitem__)
+        faster = kernels.replacement(node.target, arguments)
+        results = (faster(*arguments), values[node]) if faster else ()
+        layouts = [list(map(_layout, tensors_in(result))) for result in results]
+        if faster and layouts[0] == layouts[1]:
+            node.target = faster
+        node.target = kernels.DIRECT.get(node.target, node.target)
+
+
+def _overwrite_spent(graph: fx.Graph, values: Values, aliases: set[fx.Node]) -> None:
+    """Write a result over an input that is not needed again, and is still in the cache."""
+    owners: dict[fx.Node, set[fx.Node]] = {}
+    last_reader: dict[fx.Node, fx.Node] = {}
+    for node in graph.nodes:
+        read = set().union(*(owners[source] for source in node.all_input_nodes))
+        last_reader |= dict.fromkeys(read, node)
+        unpacked = node.target is operator.getitem and node.args[0] not in aliases
+        owners[node] = read if node in aliases and not unpacked else {node}
+    for node in (node for node in graph.nodes if node.target in kernels.MAY_OVERWRITE):
+        for source in node.all_input_nodes:
+            others = (owners[other] for other in node.all_input_nodes if other is not source)
+            if (
+                all(o.op == "call_function" and last_reader[o] is node for o in owners[source])
+                and all(map(owners[source].isdisjoint, others))
+                and _layout(values[source]) == _layout(values[node])
+            ):
+                node.update_kwarg("out", source)
+                break

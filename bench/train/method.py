@@ -78,7 +78,7 @@ class Method(Configurable, nn.Module):
     def reconstruction(self, output: Tensor, x: Tensor) -> Tensor:
         """Cross-entropy on logits or squared error, summed over each example's values."""
         if self.setup.bernoulli:
-            errors = nn.functional.softplus(output) - x * output
+            errors = nn.functional.softplus(output).addcmul(x, output, value=-1)
         else:
             errors = (output - x).square()
         return errors.sum(tuple(range(1, x.ndim)))

@@ -1,0 +1,90 @@
+"""Writing down the operations that a function runs, with the value that each of them gave.
+
+torch's make_fx takes several times as long, and lets through shapes that depend on the data.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.utils._python_dispatch import TorchDispatchMode
+
+aten = torch.ops.aten
+Values = dict[fx.Node, Any]
+
+
+def record(
+    function: Callable[[Sequence[Tensor]], list[Tensor]], inputs: Sequence[Tensor]
+) -> tuple[fx.Graph, Values]:
+    """The graph has a placeholder for each input, and a `get_attr` for every other tensor."""
+    recorder = _Recorder(inputs)
+    with recorder:
+        outputs = function(inputs)
+    recorder.graph.output([recorder.node_of(output) for output in outputs])
+    recorder.graph.eliminate_dead_code()
+    return recorder.graph, recorder.values
+
+
+def tensors_in(value: Any) -> list[Tensor]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, Tensor) else []
+
+
+def storages(value: Any) -> set[int]:
+    return {tensor.untyped_storage()._cdata for tensor in tensors_in(value)}
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, inputs: Sequence[Tensor]) -> None:
+        super().__init__()
+        self.graph = fx.Graph()
+        self.values: Values = {}
+        self.nodes: dict[Tensor, fx.Node] = {}  # tensors hash by identity
+        self.varying = storages(inputs)
+        for number, tensor in enumerate(inputs):
+            self._keep(self.graph.placeholder(f"input_{number}"), tensor)
+
+    def node_of(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        if value not in self.nodes:
+            self._keep(self.graph.create_node("get_attr", "constant"), value)
+        return self.nodes[value]
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is aten.lift_fresh.default:  # torch.tensor(...), which the function may write to
+            func = aten.clone.default
+        varies = not self.varying.isdisjoint(storages([args, list(kwargs.values())]))
+        if varies and _steers_python(func, args):
+            raise ValueError(f"the values of a tensor decide a branch, number or shape ({func})")
+        sources: Any = fx.node.map_aggregate((args, kwargs), self.node_of)
+        result = func(*args, **kwargs)
+        if varies:
+            self.varying |= storages(result)
+        if torch.Tag.inplace_view in func.tags:
+            base = sources[0][0]
+            if self.values[base].data_ptr() != result.data_ptr() or "resize" in str(func):
+                raise ValueError(f"a tensor is resized in place ({func})")
+            func, sources = aten.as_strided.default, ((base, (*result.shape,), result.stride()), {})
+        self._keep(self.graph.call_function(func, *sources), result)
+        return result
+
+    def _keep(self, node: fx.Node, value: Any) -> None:
+        if isinstance(value, Tensor):
+            # An alias, which keeps this shape if the tensor is later reshaped in place.
+            self.nodes[value], self.values[node] = node, value.detach()
+            return
+        self.values[node] = value
+        for index, part in enumerate(value if isinstance(value, list | tuple) else ()):
+            self._keep(self.graph.call_function(operator.getitem, (node, index)), part)
+
+
+def _steers_python(operation: Any, arguments: Any) -> bool:
+    if operation is aten.index.Tensor:
+        return any(index.dtype in (torch.bool, torch.uint8) for index in tensors_in(arguments[1]))
+    tags = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    return not tags.isdisjoint(operation.tags)

@@ -1,0 +1,175 @@
+"""Each replacement kernel, and the recorded graph, against the plain operations."""
+
+import math
+
+import pytest
+import torch
+from helpers import method_class, trainer
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from disbench.bench.checks.methods import PICTURES, RandomData, stacking_error
+from disbench.bench.train import convolutions, kernels
+from disbench.bench.train import trainer as training
+from disbench.bench.train.graph import trace
+from disbench.bench.train.trainer import Member
+
+aten = torch.ops.aten
+
+
+def assert_near(found, expected, share):
+    assert (found.shape, found.dtype) == (expected.shape, expected.dtype)
+    assert (found.double() - expected.double()).norm() <= share * expected.double().norm()
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([1, 2, 3, 4, 5, 32]),
+    st.integers(1, 10),
+    st.integers(1, 10),
+    st.sampled_from([torch.float32, torch.bfloat16]),
+    st.sampled_from([torch.contiguous_format, torch.channels_last]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_convolutions(channels, height, width, dtype, layout, doubling, has_bias):
+    # Small whole numbers, so that float64 gives the exact answer and bfloat16 only rounds it.
+    def numbers(*shape):
+        return torch.randint(-3, 4, shape).to(dtype)
+
+    torch.manual_seed(0)
+    small = numbers(3, 6, height, width).contiguous(memory_format=layout)
+    large = numbers(3, channels, 2 * height, 2 * width).contiguous(memory_format=layout)
+    x, gradient = (small, large) if doubling else (large, small)
+    weight, bias = numbers(6, channels, 4, 4), numbers(gradient.shape[1])
+    geometry = ([2, 2], [1, 1], [1, 1], doubling, [0, 0], 1)
+    forward = convolutions.double if doubling else convolutions.halve
+    found = [
+        forward(x, weight, bias if has_bias else None),
+        *convolutions.backward(gradient, x, weight, None, *geometry, [True] * 3),
+    ]
+    exact = [tensor.double().requires_grad_() for tensor in (x, weight, bias)]
+    output = torch.convolution(*exact[:2], exact[2] * has_bias, *geometry)
+    expected = [output, *torch.autograd.grad(output, exact[:2], gradient.double())]
+    for ours, theirs in zip(found, [*expected, gradient.double().sum((0, 2, 3))], strict=True):
+        assert_near(ours, theirs.detach().to(dtype), 2**-7 * (dtype == torch.bfloat16))
+
+
+def test_relu_on_bits_is_exact_for_every_number():
+    x = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16)
+    x = x[(x.abs() >= torch.finfo(x.dtype).tiny) | (x.view(torch.int16) % 2**7 == 0)]
+    gradient = x.flip(0)
+    assert torch.equal(kernels.relu_on_bits(x), x.relu())
+    assert torch.equal(
+        kernels.relu_backward_on_bits(gradient, x, 0), aten.threshold_backward(gradient, x, 0)
+    )
+
+
+def test_exp_errs_no_more_than_rounding_its_argument_would():
+    x = torch.linspace(-80, 80, 10_001)
+    error = (kernels.exp(x) / x.double().exp() - 1).abs()
+    assert (error <= (1.5 * x.abs() + 2) * 2**-24).all()
+    assert kernels.exp(torch.tensor([-math.inf, 0, 89, math.inf])).tolist() == [
+        0,
+        1,
+        *[math.inf] * 2,
+    ]
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.floats(width=32), min_size=6, max_size=6),
+    st.sampled_from([[0], [-1], [0, 1]]),
+    st.booleans(),
+)
+def test_logsumexp(numbers, dim, keepdim):
+    x = torch.tensor(numbers).view(2, 3)
+    found, expected = kernels.logsumexp(x, dim, keepdim), x.logsumexp(dim, keepdim)
+    torch.testing.assert_close(found, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("shape", [(10, 256, 64, 64), (1, 64, 4096, 640), (3, 50, 2, 64)])
+def test_the_widest_products_keep_float32s_precision(shape):
+    count, rows, inner, columns = shape
+    torch.manual_seed(0)
+    left, right = torch.randn(count, rows, inner), torch.randn(count, inner, columns)
+    usual = torch.backends.mkldnn.matmul.fp32_precision
+    with kernels.widest_products():
+        found = left @ right
+    assert_near(found, (left.double() @ right.double()).float(), 2e-6)
+    assert torch.backends.mkldnn.matmul.fp32_precision == usual
+
+
+OPERATIONS = [
+    lambda a, b: a + b,
+    lambda a, b: a - b,
+    lambda a, b: a * b,
+    lambda a, b: a @ b / 4,
+    lambda a, b: a * 1,
+    lambda a, b: 0.5 * a,
+    lambda a, b: 2 - a,
+    lambda a, b: -a,
+    lambda a, b: a.tanh().exp(),
+    lambda a, b: a.T,
+    lambda a, b: a.detach(),
+    lambda a, b: a[1].expand(4, 4),
+    lambda a, b: a.flatten().view(4, 4),
+    lambda a, b: torch.cat([a, b]).chunk(2)[1],
+    lambda a, b: torch.cat([a, b])[2:6],
+    lambda a, b: a.sort(0).values,
+    lambda a, b: torch.zeros_like(a),
+    lambda a, b: torch.ones(4, 4),
+    lambda a, b: a.clone(),
+    lambda a, b: a.contiguous().add_(1),
+    lambda a, b: a.contiguous()[0].mul_(b[1].clone()).expand(4, 4),
+    lambda a, b: (a * 1).t_(),
+]
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(OPERATIONS), st.integers(1, 4), st.integers(1, 4)),
+        min_size=1,
+        max_size=14,
+    ),
+    st.integers(1, 4),
+)
+def test_any_program_replays_as_it_runs(program, returned):
+    """Views, repeats, constants and writes, in any order, on state that outlives the step."""
+
+    def function(state, inputs):
+        made = [state["weight"], inputs[0].clone()]
+        for operation, first, second in program:
+            made.append(operation(made[-first % len(made)], made[-second % len(made)]))
+        return made[-returned:]
+
+    torch.manual_seed(0)
+    plain = {"weight": torch.randn(4, 4)}
+    recorded = {"weight": plain["weight"].clone()}
+    replay = trace(function, recorded, [torch.randn(4, 4)])
+    for x in torch.randn(3, 4, 4):
+        found, expected = (replay(x), recorded), (function(plain, [x]), plain)
+        torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3, equal_nan=True)
+
+
+@pytest.mark.parametrize("name", ["beta_vae", "gdrae", "factor_vae"])
+def test_stacked_convolutions_as_on_a_gpu_match_the_plain_ones(name, monkeypatch):
+    monkeypatch.setattr(training, "stacks_well", lambda train, device: True)
+    members = [Member({}, 0), Member({}, 1)]
+    assert len(trainer(method_class(name), PICTURES, members, batch_size=4).lanes) == 1
+    assert stacking_error(method_class(name), PICTURES, members) < 1e-4
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("name", ["beta_vae", "gdrae"])
+def test_the_bf16_fast_path_matches_plain_bf16(name, channels):
+    found = []
+    for stacking in (True, False):
+        data = RandomData((channels, 64, 64))
+        one = trainer(method_class(name), data, [0], stacking, bf16=True, batch_size=4, latents=4)
+        engine = one.lanes[0].engine
+        losses = engine.gradients(one.batches(engine.noise, 0), 0)
+        found.append((losses, engine.gradient_of(0)))
+    for fast, plain in zip(*found, strict=True):
+        assert_near(fast, plain, 0.02)
