@@ -1,12 +1,14 @@
 from argparse import Namespace
 from datetime import timedelta
 
+from disbench.bench.imports import import_for_good
 from disbench.bench.sweep.reading import SweepFile, read_sweep
 
 
 def main(options: Namespace) -> int:
     # Read before anything heavy is imported, so that a syntax error is reported at once.
     file = read_sweep(options.sweep)
+    import_for_good("disbench.bench.runner.api")
     return _dry_run(file, options) if options.dry_run else _run(file, options)
 
 

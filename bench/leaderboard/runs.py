@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from disbench.bench.leaderboard.columns import LEADING, TRAILING
 from disbench.bench.store.records import Manifest, Scores, Yardsticks
 from disbench.bench.store.store import Store
 
-LEADING = ["dataset", "method", "params", "seed", "status"]
-TRAILING = ["seconds", "error", "parameters", "precision", "run"]
 # Kept for the report whether or not the sweep lists the metric.
 SQUARED_ERROR = "_squared_error"
 

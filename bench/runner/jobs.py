@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from disbench.bench.data.data import Data, DataSpec
 from disbench.bench.data.on_device import DeviceData
 from disbench.bench.errors import describe
+from disbench.bench.imports import import_for_good
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.sources import Plugin
 from disbench.bench.runner.devices import prepare_gpu
@@ -135,8 +136,7 @@ def score_yardsticks(
 
 def prepare(spec: DataSpec) -> None:
     """Do the slow first-time work that should count against no run's time."""
-    import torch._dynamo  # noqa: F401  (torch.optim imports it on first use)
-
+    import_for_good("torch._dynamo")  # torch.optim imports it on first use
     _open(spec)
 
 

@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 import disbench
 from disbench.bench.errors import InputError
+from disbench.bench.imports import import_for_good
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -208,6 +209,7 @@ def _start_worker(parent: int) -> None:
     tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    import_for_good("disbench.bench.runner.jobs")
 
 
 def _on_cluster(

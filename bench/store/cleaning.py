@@ -12,7 +12,7 @@ from disbench.bench.store.store import Store
 
 # Only files named as the store names them are ever removed.
 OWN_NAME = re.compile(
-    rf"[0-9a-f]{{24}}(-\d+)?\.(json|safetensors|bin)|\.[0-9a-f]{{32}}\{PARTIAL_SUFFIX}"
+    rf"[0-9a-f]{{24}}(-\d+)?\.(json|safetensors|bin|lock)|\.[0-9a-f]{{32}}\{PARTIAL_SUFFIX}"
 )
 ABANDONED_AFTER = 3600  # seconds, for a partial file
 
@@ -25,7 +25,7 @@ class Usage:
 
 def usage(store: Store) -> Usage:
     # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
-    folders = ("runs/*/*", "datasets/*", "checkpoints/*")
+    folders = ("runs/*/*", "datasets/*", "checkpoints/*", "locks/*")
     present = [
         p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)
     ]

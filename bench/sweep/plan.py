@@ -7,7 +7,7 @@ from disbench.bench.data.data import Data, DataSpec
 from disbench.bench.data.dataset import Dataset
 from disbench.bench.errors import InputError, unknown
 from disbench.bench.files import digest
-from disbench.bench.leaderboard.runs import LEADING, TRAILING
+from disbench.bench.leaderboard.columns import LEADING, TRAILING
 from disbench.bench.plugins.loading import blamed_on, load_class
 from disbench.bench.plugins.options import for_data, options_of, values_of
 from disbench.bench.plugins.sources import Plugin, find
