@@ -16,6 +16,7 @@ from disbench.bench.plugins.sources import available
 from disbench.bench.runner.execution import Execution
 from disbench.bench.runner.workers import workers
 from disbench.bench.store.store import Store
+from disbench.bench.train.engines import Stacked
 from disbench.bench.train.method import takes_steps
 from disbench.bench.train.noise import Noise
 from disbench.bench.train.settings import TrainSettings
@@ -45,18 +46,23 @@ def test_a_device_draws_the_same_batches(datasets, device, room):
 
 
 @pytest.mark.parametrize("name", TRAINED)
-def test_a_step_stays_on_its_device(name, datasets):
+def test_a_step_stays_on_its_device(name, datasets, monkeypatch):
     for data in datasets[::2]:
         train = values_of(TrainSettings(data.images, latents=4, batch_size=16, steps=STEPS))
         on_meta = DeviceData(data, "meta", 2**30)
+        members = [Member({}, 0), Member({}, 1)]
         trainer = Trainer(
-            method_class(name), [Member({}, 0)], train, on_meta, stacking=False, device="meta"
+            method_class(name), members, train, on_meta, stacking=False, device="meta"
         )
-        engine = trainer.lanes[0].engine
-        assert (
-            engine.gradients(trainer.batches(engine.noise, 0), 0).is_meta
-            and engine.gradient_of(0).is_meta
-        )
+        plain = trainer.lanes[0].engine
+        assert plain.gradients(trainer.batches(plain.noise, 0), 0).is_meta
+        assert plain.gradient_of(0).is_meta
+        x = trainer.batches(Noise([0, 1], "meta"), 0)
+        with monkeypatch.context() as recording:
+            # Recording looks, once, for constants that are zero.
+            recording.setattr(torch.Tensor, "any", lambda tensor: True)
+            stacked = Stacked([trainer.build(0), trainer.build(1)], train["lr"], x, plain)
+        assert stacked.gradients(x, 1).is_meta and stacked.gradient_of(1).is_meta
 
 
 def test_gpus_share_the_stacks(tmp_path, monkeypatch):

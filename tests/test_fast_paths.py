@@ -88,15 +88,20 @@ def test_logsumexp(numbers, dim, keepdim):
     torch.testing.assert_close(found, expected, equal_nan=True)
 
 
-@pytest.mark.parametrize("shape", [(10, 256, 64, 64), (1, 64, 4096, 640), (3, 50, 2, 64)])
-def test_the_widest_products_keep_float32s_precision(shape):
-    count, rows, inner, columns = shape
+@pytest.mark.parametrize("shape", [(256, 64, 64), (64, 4096, 640), (50, 64, 2), (4096, 300, 3)])
+def test_products_keep_float32s_precision(shape):
+    def function(state, inputs):
+        left, right = inputs
+        scaled = torch.addmm(right[0, 0], left[0], right[0], beta=2, alpha=3)
+        return [left @ right, left[1] @ right[1], scaled]
+
+    rows, inner, columns = shape
     torch.manual_seed(0)
-    left, right = torch.randn(count, rows, inner), torch.randn(count, inner, columns)
+    inputs = [torch.randn(2, rows, inner), torch.randn(2, inner, columns)]
     usual = torch.backends.mkldnn.matmul.fp32_precision
-    with kernels.widest_products():
-        found = left @ right
-    assert_near(found, (left.double() @ right.double()).float(), 2e-6)
+    exact = function({}, [matrices.double() for matrices in inputs])
+    for found, expected in zip(trace(function, {}, inputs)(*inputs), exact, strict=True):
+        assert_near(found, expected.float(), 2e-6)
     assert torch.backends.mkldnn.matmul.fp32_precision == usual
 
 
@@ -105,6 +110,8 @@ OPERATIONS = [
     lambda a, b: a - b,
     lambda a, b: a * b,
     lambda a, b: a @ b / 4,
+    lambda a, b: (a[None] @ b[None].tanh()).mT.contiguous()[0],
+    lambda a, b: (torch._foreach_add_([a.contiguous()], 1), a)[1],
     lambda a, b: a * 1,
     lambda a, b: 0.5 * a,
     lambda a, b: 2 - a,

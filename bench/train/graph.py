@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, fx
 
 from disbench.bench.train import kernels
-from disbench.bench.train.recording import Values, record, storages, tensors_in
+from disbench.bench.train.recording import Values, record, storages, tensors_in, written_by
 
 aten = torch.ops.aten
 SHAPE_ONLY = (aten.zeros_like.default, aten.ones_like.default, aten.new_zeros.default)
-PRODUCTS = (aten.mm.default, aten.bmm.default, aten.mul.Tensor)
+ZERO_KEEPING = (aten.mm.default, aten.bmm.default, aten.mul.Tensor)
 
 
 def trace(
@@ -31,11 +31,14 @@ def trace(
     )
     placeholders = list(graph.find_nodes(op="placeholder"))[:count]
     aliases = {node for node in graph.nodes if _shares_memory(node, values)}
-    written = storages([values[node] for node in graph.nodes if _mutates(node)])
+    changed = [written_by(node.target, node.args, node.kwargs) for node in graph.nodes]
+    written = storages(fx.map_arg(changed, values.__getitem__))
     _merge_views(graph, values)
     _merge_repeats(graph, values, written)
     _simplify_numbers(graph, values, written)
     known = _hoist(graph, values, written, dict(zip(placeholders, state.values(), strict=True)))
+    graph.eliminate_dead_code()
+    _fold_transposes(graph, values, aliases)
     graph.eliminate_dead_code()
     with torch.no_grad():
         _choose_kernels(graph, values)
@@ -55,17 +58,13 @@ def _is_view(node: fx.Node) -> bool:
     return getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
 
 
-def _mutates(node: fx.Node) -> bool:
-    return hasattr(node.target, "_schema") and node.target._schema.is_mutable
-
-
 def _is_random(node: fx.Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
 def _layout(tensor: Tensor) -> tuple[object, ...]:
     strides = [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
-    return tensor.dtype, tensor.shape, strides
+    return tensor.device, tensor.dtype, tensor.shape, strides
 
 
 def _shares_memory(node: fx.Node, values: Values) -> bool:
@@ -96,11 +95,10 @@ def _merge_repeats(graph: fx.Graph, values: Values, written: set[int]) -> None:
     """A network that is called twice casts its weights twice, and may even see the same input."""
     seen: dict[str, fx.Node] = {}
     for node in graph.nodes:
-        if node.op != "call_function" or _mutates(node) or _is_random(node):
+        if node.op != "call_function" or _is_random(node):
             continue
         touched = storages([values[other] for other in (node, *node.all_input_nodes)])
-        # Batch norm updates its running statistics without declaring it.
-        if touched.isdisjoint(written) and "batch_norm" not in str(node.target):
+        if touched.isdisjoint(written):
             first = seen.setdefault(repr((node.target, node.args, node.kwargs)), node)
             if first is not node:
                 node.replace_all_uses_with(first)
@@ -136,7 +134,7 @@ def _is_constant(node: fx.Node, constants: Values, zeros: set[fx.Node]) -> bool:
     if node.target in SHAPE_ONLY or all(source in constants for source in node.all_input_nodes):
         return True
     arguments: Any = node.args
-    if node.target in PRODUCTS:
+    if node.target in ZERO_KEEPING:
         return any(factor in zeros for factor in arguments[:2])
     if node.target is aten.convolution.default:
         return arguments[1] in zeros and (arguments[2] is None or arguments[2] in constants)
@@ -182,6 +180,27 @@ def _hoist(
     return holder
 
 
+def _fold_transposes(graph: fx.Graph, values: Values, aliases: set[fx.Node]) -> None:
+    """A stacked weight's gradient comes as a copy of (A B)^T, which is B^T A^T."""
+    for product in graph.find_nodes(op="call_function", target=aten.bmm.default):
+        view = next(iter(product.users))
+        if len(product.users) > 1 or len(view.users) != 1 or not _is_view(view):
+            continue
+        copy = next(iter(view.users))
+        if copy.target is not aten.clone.default or not values[copy].is_contiguous():
+            continue
+        if _layout(values[view]) == _layout(values[product].mT):
+            factors: Any = product.args
+            for position, factor in enumerate(reversed(factors)):
+                with graph.inserting_before(product):
+                    flipped = graph.call_function(torch.transpose, (factor, 1, 2))
+                values[flipped] = values[factor].mT
+                aliases.add(flipped)
+                product.update_arg(position, flipped)
+            values[product] = values[copy]
+            copy.replace_all_uses_with(product)
+
+
 def _choose_kernels(graph: fx.Graph, values: Values) -> None:
     """Merged views assume each result's layout, so a replacement has to keep it."""
     for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
@@ -191,7 +210,7 @@ def _choose_kernels(graph: fx.Graph, values: Values) -> None:
     for node in graph.nodes:
         arguments: Any = fx.map_arg(node.args, values.__getitem__)
         faster = kernels.replacement(node.target, arguments)
-        results = (faster(*arguments), values[node]) if faster else ()
+        results = (faster(*arguments, **node.kwargs), values[node]) if faster else ()
         layouts = [list(map(_layout, tensors_in(result))) for result in results]
         if faster and layouts[0] == layouts[1]:
             node.target = faster

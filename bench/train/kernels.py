@@ -1,18 +1,14 @@
 """Replacements for operations that torch runs slowly on a CPU."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from disbench.bench.train import convolutions
+from disbench.bench.train import convolutions, products
 
 aten = torch.ops.aten
-FEW = 4
 LOG2_E = torch.tensor(math.log2(math.e), dtype=torch.float32)
 # Called directly, these skip a microsecond or two of argument matching, as long as they take.
 DIRECT: dict[Any, Any] = {
@@ -25,8 +21,7 @@ DIRECT: dict[Any, Any] = {
     aten.div.Scalar: torch.div,
     aten.neg.default: torch.neg,
     aten.sum.dim_IntList: torch.sum,
-    aten.bmm.default: torch.bmm,
-    aten.mm.default: torch.mm,
+    **products.PRODUCTS,
 }
 ARITHMETIC = (torch.add, torch.sub, torch.mul, torch.div)
 
@@ -35,10 +30,9 @@ def replacement(operation: Any, arguments: Any) -> Any:
     """A faster function of the same arguments, or None. Its result may be laid out differently."""
     if not (arguments and isinstance(first := arguments[0], Tensor) and first.is_cpu):
         return None
-    if operation in (aten.bmm.default, aten.mm.default):
-        if arguments[1].shape[-1] <= FEW and min(first.shape[-2:]) >= 8 * FEW:
-            return narrow_product
-    elif operation is aten.convolution.default:
+    if operation in products.PRODUCTS:
+        return products.replacement(products.PRODUCTS[operation], *arguments[-2:])
+    if operation is aten.convolution.default:
         _, weight, _, *geometry = arguments
         if convolutions.is_halving(weight, *geometry):
             return convolutions.double if geometry[3] else convolutions.halve
@@ -58,11 +52,6 @@ def replacement(operation: Any, arguments: Any) -> Any:
     elif operation is aten.logsumexp.default and first.dtype == torch.float32 and first.numel():
         return logsumexp
     return None
-
-
-def narrow_product(left: Tensor, right: Tensor) -> Tensor:
-    """BLAS vectorises along the result's rows, so a result of few columns is made transposed."""
-    return (right.mT @ left.mT).mT.clone(memory_format=torch.contiguous_format)
 
 
 def relu_on_bits(x: Tensor, out: Tensor | None = None) -> Tensor:
@@ -102,35 +91,3 @@ MAY_OVERWRITE = {*ARITHMETIC, torch.neg, exp, relu_on_bits, relu_backward_on_bit
 
 def _bits(x: Any) -> Any:
     return None if x is None else x.view(torch.int16)
-
-
-@contextmanager
-def widest_products() -> Iterator[None]:
-    """Multiply float32 matrices with oneDNN where that is as exact as MKL, and twice as fast.
-
-    MKL leaves AVX-512 unused on AMD's processors. torch turns to oneDNN only when it is allowed
-    to round to bfloat16, which oneDNN does only where the processor has matrix units.
-    """
-    with _allowing_bf16(_onednn_stays_exact()):
-        yield
-
-
-@contextmanager
-def _allowing_bf16(allowed: bool) -> Iterator[None]:
-    products: Any = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    usual = products.fp32_precision
-    products.fp32_precision = "bf16" if allowed else usual
-    try:
-        yield
-    finally:
-        products.fp32_precision = usual
-
-
-@cache
-def _onednn_stays_exact() -> bool:
-    cpu = torch.cpu.get_capabilities()
-    if not cpu.get("avx512_bf16") or cpu.get("amx_bf16"):
-        return False
-    full_precision = torch.full((256, 256), 1 + 2**-23, device="cpu")
-    with _allowing_bf16(True):
-        return torch.equal(full_precision @ torch.eye(256, device="cpu"), full_precision)

@@ -4,7 +4,7 @@ torch's make_fx takes several times as long, and lets through shapes that depend
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -37,6 +37,18 @@ def storages(value: Any) -> set[int]:
     return {tensor.untyped_storage()._cdata for tensor in tensors_in(value)}
 
 
+def written_by(operation: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """The arguments that an operation changes in place."""
+    declared = operation._schema.arguments if hasattr(operation, "_schema") else []
+    given = dict(zip((argument.name for argument in declared), args, strict=False), **kwargs)
+    return [
+        given.get(argument.name)
+        for argument in declared
+        # Batch norm updates its running statistics without declaring it.
+        if argument.is_write or argument.name in ("running_mean", "running_var")
+    ]
+
+
 class _Recorder(TorchDispatchMode):
     def __init__(self, inputs: Sequence[Tensor]) -> None:
         super().__init__()
@@ -64,7 +76,7 @@ class _Recorder(TorchDispatchMode):
         sources: Any = fx.node.map_aggregate((args, kwargs), self.node_of)
         result = func(*args, **kwargs)
         if varies:
-            self.varying |= storages(result)
+            self.varying |= storages([result, written_by(func, args, kwargs)])
         if torch.Tag.inplace_view in func.tags:
             base = sources[0][0]
             if self.values[base].data_ptr() != result.data_ptr() or "resize" in str(func):

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from disbench.bench.train.engines import Engine, Plain, seed_global_generators
-from disbench.bench.train.kernels import widest_products
 from disbench.bench.train.method import Method, takes_steps
 from disbench.bench.train.noise import FIT, Noise, derived_seed
 from disbench.bench.train.setup import Setup
@@ -100,7 +99,7 @@ class Trainer:
     def advance(self, seconds: float = math.inf, steps: float = math.inf) -> None:
         """Train until finished, or until `seconds` or `steps` more have passed."""
         deadline, last = time.monotonic() + seconds, self.step + steps
-        with self._timed(), widest_products():
+        with self._timed():
             while not self.finished and self.step < last:
                 for lane in self.lanes:
                     if not all(member in self.errors for member in lane.members):
