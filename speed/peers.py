@@ -5,6 +5,7 @@ python peers.py TOOL DATA.npz SEEDS STEPS BATCH [score]
 It prints the seconds spent training.
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -111,7 +112,16 @@ def load_disent(sizes: tuple[int, ...]) -> Callable[..., Callable[[], object]]:
         names = tuple(map(str, range(len(sizes))))
         data = DisentDataset(ArrayGroundTruthData(x, names, sizes), transform=ToImgTensorF32())
         quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-        batches = torch.utils.data.DataLoader(data, batch, shuffle=True, drop_last=True)
+        # Lightning takes a GPU if it sees one, which a single core could not keep fed.
+        loaders = len(os.sched_getaffinity(0)) - 1
+        batches = torch.utils.data.DataLoader(
+            data,
+            batch,
+            shuffle=True,
+            drop_last=True,
+            num_workers=loaders,
+            persistent_workers=loaders > 0,
+        )
         lightning.Trainer(max_steps=steps, **quiet).fit(model, batches)
         return lambda: (metric_mig(data, model.encode), metric_dci(data, model.encode))
 
@@ -119,6 +129,8 @@ def load_disent(sizes: tuple[int, ...]) -> Callable[..., Callable[[], object]]:
 
 
 def main(tool: str, path: str, seeds: str, steps: str, batch: str, score: str = "") -> None:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") and not torch.cuda.is_available():
+        sys.exit("the peers' torch finds no GPU")
     arrays = np.load(path)
     x, sizes = arrays["x"], tuple(len(np.unique(column)) for column in arrays["factors"].T)
     train = load_disent(sizes) if tool == "disent" else load_pythae() if tool == "pythae" else eager

@@ -1,6 +1,10 @@
-"""Each method's cost per step, relative to beta-VAE's: python speed/step_costs.py"""
+"""Each method's cost per step over beta-VAE's, and its gain over plain float32 PyTorch.
+
+python speed/step_costs.py
+"""
 
 import time
+from statistics import median
 
 import torch
 
@@ -16,16 +20,16 @@ from disbench.bench.train.trainer import Member, Trainer
 
 # Data set, latents and seeds in the stack.
 CASES = (("sector", 2, 10), ("sprites", 10, 1))
+REPEATS = 3
 
 
-def milliseconds(name: str, dataset: str, latents: int, seeds: int) -> float:
+def milliseconds(name: str, dataset: str, latents: int, seeds: int, fast: bool) -> float:
     torch.set_flush_denormal(True)
     data = Data(DataSpec(find("datasets", dataset), {}))
     method = load_class(find("methods", name), Method)
     train = values_of(TrainSettings(data.images, latents=latents))
-    trainer = Trainer(
-        method, [Member({}, seed) for seed in range(seeds)], train, data, bf16=data.images
-    )
+    members = [Member({}, seed) for seed in range(seeds)]
+    trainer = Trainer(method, members, train, data, bf16=data.images and fast, stacking=fast)
     trainer.advance(steps=3)
     started = time.perf_counter()
     trainer.advance(seconds=1)
@@ -34,12 +38,22 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int) -> float:
 
 if __name__ == "__main__":
     worker = Worker()
-    usual = [worker.call(None, milliseconds, "beta_vae", *case) for case in CASES]
+
+    def step(name: str, case: tuple[str, int, int], fast: bool = True) -> float:
+        return worker.call(None, milliseconds, name, *case, fast)
+
+    usual = [median(step("beta_vae", case) for _ in range(REPEATS)) for case in CASES]
     print(f"beta_vae: {usual[0]:.2f} ms for ten MLPs, {usual[1]:.1f} ms for one 64x64 model")
     for name in available("methods", None):
         if takes_steps(load_class(find("methods", name), Method)):
-            costs = [worker.call(None, milliseconds, name, *case) for case in CASES]
-            print(
-                f"| `{name}` | {costs[0] / usual[0]:.1f} | {costs[1] / usual[1]:.1f} |", flush=True
-            )
+            cells = []
+            for case in CASES:
+                # Alternated, since a shared machine's speed drifts.
+                rounds = [
+                    (step("beta_vae", case), step(name, case), step(name, case, fast=False))
+                    for _ in range(REPEATS)
+                ]
+                base, own, plain = map(median, zip(*rounds, strict=True))
+                cells += [f"{own / base:.1f}", f"{plain / own:.1f}x"]
+            print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
     worker.stop()

@@ -1,10 +1,14 @@
 """disbench beside its peers and a plain loop: same networks, data, batch, core and allocator.
 
-python speed/versus.py PEERS_PYTHON [--repeats 3] [--work mlp grey colour sweep jobs start]
+python speed/versus.py PEERS_PYTHON [--repeats 3] [--work mlp grey colour sweep jobs start gpu]
+
+`gpu` runs only when it is named. It gives each tool one GPU and every core.
 """
 
 import argparse
+import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -16,6 +20,7 @@ from timing import DISBENCH, ROOT, timed
 
 from disbench.bench.data.data import Data, DataSpec
 from disbench.bench.plugins.sources import find
+from disbench.bench.runner.devices import WORKERS_PER_GPU
 from disbench.bench.runner.workers import ENVIRONMENT
 
 
@@ -27,6 +32,7 @@ class Work(NamedTuple):
     batch: int
     peers: tuple[str, ...]
     metrics: tuple[str, ...] = ("active_latents",)
+    gpu: bool = False
 
 
 ROOMS = ("rooms", {"fix": {"orientation": 7}})
@@ -37,7 +43,14 @@ WORK = {
         "rooms", {"vary": ["floor_hue", "wall_hue", "object_hue"]}, 1, 200, 64, ("disent", "eager")
     ),
     "sweep": Work(*ROOMS, 1, 1000, 64, ("disent",), ("mig", "dci")),
+    "gpu": Work(*ROOMS, 10, 2000, 64, ("disent",), gpu=True),
 }
+CORES = len(os.sched_getaffinity(0))
+FIRST_GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+
+
+def hardware(work: Work) -> dict[str, str]:
+    return {"CUDA_VISIBLE_DEVICES": FIRST_GPU if work.gpu else ""}
 
 
 def write_data(work: Work, path: Path) -> None:
@@ -61,16 +74,25 @@ def run_disbench(work: Work, folder: Path, jobs: int = 1) -> tuple[float, float]
     (folder / "s.yaml").write_text(yaml.safe_dump(sweep))
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--jobs", jobs, "--no-report"]
-        whole = timed(
-            *DISBENCH, "run", folder / "s.yaml", *options, cores=jobs, DISBENCH_HOME=str(folder)
-        )
-        return whole.seconds, pd.read_csv(Path(out) / "s_runs.csv")["seconds"].sum()
+        options += ["--device", "cuda" if work.gpu else "cpu"]
+        variables = hardware(work) | {"DISBENCH_HOME": str(folder)}
+        whole = timed(*DISBENCH, "run", folder / "s.yaml", *options, cores=jobs, **variables)
+        training = pd.read_csv(Path(out) / "s_runs.csv")["seconds"].sum()
+        # A GPU's workers train at the same time, and each reports the time that passed.
+        return whole.seconds, training / min(jobs, WORKERS_PER_GPU) if work.gpu else training
+
+
+def run_quick_start(jobs: int) -> float:
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--out", out, "--jobs", jobs, "--device", "cpu"]
+        return timed(*DISBENCH, "run", ROOT / "sweep.yaml", *options, cores=jobs).seconds
 
 
 def run_peer(tool: str, work: Work, folder: Path, python: str) -> tuple[float, float]:
     scoring = ["score"] if "dci" in work.metrics else []
     arguments = [tool, folder / "data.npz", work.seeds, work.steps, work.batch, *scoring]
-    whole = timed(python, ROOT / "speed/peers.py", *arguments, **ENVIRONMENT)
+    cores, variables = CORES if work.gpu else 1, ENVIRONMENT | hardware(work)
+    whole = timed(python, ROOT / "speed/peers.py", *arguments, cores=cores, **variables)
     return whole.seconds, float(whole.output.split()[-1])
 
 
@@ -78,7 +100,10 @@ def compare(name: str, folder: Path, python: str, repeats: int) -> None:
     work = WORK[name]
     write_data(work, folder / "data.npz")
     rounds = [
-        [run_disbench(work, folder), *(run_peer(tool, work, folder, python) for tool in work.peers)]
+        [
+            run_disbench(work, folder, CORES if work.gpu else 1),
+            *(run_peer(tool, work, folder, python) for tool in work.peers),
+        ]
         for _ in range(repeats)
     ]
     medians = np.median(rounds, axis=0)
@@ -93,21 +118,34 @@ def compare(name: str, folder: Path, python: str, repeats: int) -> None:
         )
 
 
+def compare_cores(folder: Path, repeats: int) -> None:
+    def report(name: str, run: Callable[[int], float]) -> None:
+        one, two = np.median([[run(jobs) for jobs in (1, 2)] for _ in range(repeats)], axis=0)
+        print(f"{name}: --jobs 1 {one:.1f} s, --jobs 2 {two:.1f} s ({one / two:.2f}x)", flush=True)
+
+    report("quick start", run_quick_start)
+    for name, work in {
+        "32 MLP seeds": WORK["mlp"]._replace(seeds=32, steps=6000),
+        "128 MLP seeds": WORK["mlp"]._replace(seeds=128, steps=6000),
+        "one 64x64 run": WORK["grey"]._replace(steps=2000),
+    }.items():
+        write_data(work, folder / "data.npz")
+        report(name, lambda jobs, work=work: run_disbench(work, folder, jobs)[0])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="of an environment with disent and pythae")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--work", nargs="+", default=[*WORK, "jobs", "start"])
+    parser.add_argument(
+        "--work", nargs="+", default=["mlp", "grey", "colour", "sweep", "jobs", "start"]
+    )
     options = parser.parse_args()
     for name in options.work:
         with tempfile.TemporaryDirectory() as scratch:
             folder, repeats = Path(scratch), range(options.repeats)
             if name == "jobs":
-                write_data(work := WORK["mlp"]._replace(seeds=32, steps=6000), folder / "data.npz")
-                one, two = np.median(
-                    [[run_disbench(work, folder, n)[0] for n in (1, 2)] for _ in repeats], 0
-                )
-                print(f"--jobs 1 {one:.1f} s, --jobs 2 {two:.1f} s ({one / two:.2f}x)")
+                compare_cores(folder, options.repeats)
             elif name == "start":
                 (folder / "bad.yaml").write_text("methods: [")
                 helping = median(timed(*DISBENCH, "--help").seconds for _ in repeats)
