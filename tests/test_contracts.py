@@ -75,7 +75,7 @@ def test_faulty_metrics_and_data_sets(tmp_path):
 
 
 def test_the_check_and_list_commands(tmp_path, capsys):
-    path = write_method(tmp_path, body="x = x + torch.randn_like(x)")
+    path = write_method(tmp_path, body="x = x if step.index > 2 else -x")
     assert main(["check", str(path)]) == 0
     assert "note  stacking: it runs one model at a time" in capsys.readouterr().out
     assert main(["check", str(write(tmp_path / "methods/empty.py", "x = 1"))]) == 1

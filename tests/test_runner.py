@@ -228,7 +228,7 @@ def test_cleaning_removes_only_unused_runs(copy, capsys):
     assert main(["store", str(out), "--clean"]) == 0 and len(arrays_written(out)) == 6
     assert main(["store", str(out), "--forget", "small", "--clean"]) == 0
     assert not arrays_written(out) and mine.exists()
-    assert {path.name for path in out.glob("store/locks/*")} <= {"records.lock"}
+    assert {path.name for path in out.glob("store/locks/*")} <= {"records.lock", "outputs.lock"}
 
 
 def test_a_dry_run_writes_nothing(copy):

@@ -85,8 +85,32 @@ STYLES = {
         "def lr_factor(self, progress, schedule):\n    return 1 - progress",
         True,
     ),
-    "dropout": ("", LAYER.format("Dropout(0.5)"), False),
-    "torch noise": ("x = x + torch.randn_like(x)", "", False),
+    "dropout": ("", LAYER.format("Dropout(0.5)"), True),
+    "dropout in place": ("", LAYER.format("Dropout(0.2, inplace=True)"), True),
+    "torch noise": ("x = x + self.weight * torch.randn_like(x) + torch.rand(2)", "", True),
+    "noise from torch and the step": (
+        "x = (x + step.normal(x.shape))[torch.randperm(len(x))] + step.uniform(x.shape)",
+        "",
+        True,
+    ),
+    "noise filled in place": ("y = torch.empty(len(x), 2)\ny.uniform_(-1, 1)\nx = x + y", "", True),
+    "noise that is changed": ("x = x + torch.randn_like(x.T).mul_(2).T", "", True),
+    "distributions": (
+        "from torch.distributions import Normal, kl_divergence\n"
+        "q = Normal(self.encoder(x), self.weight)\n"
+        "likelihood = Normal(self.decoder(q.rsample()), 1).log_prob(x)\n"
+        "return {'x': -likelihood.sum(1), 'kl': kl_divergence(q, Normal(0, 1)).sum(1)}",
+        "",
+        True,
+    ),
+    "noise of a varying scale": ("x = x + torch.empty_like(x).normal_(0, self.weight)", "", None),
+    "noise that depends on values": ("x = torch.bernoulli(x.sigmoid())", "", False),
+    "own generator": (
+        "x = x + torch.rand(2, generator=torch.Generator().manual_seed(self.setup.seed))",
+        "",
+        False,
+    ),
+    "value derived from the seed": ("x = x + self.setup.seed", "", False),
     "numpy noise": ("import numpy\nx = x * numpy.random.rand()", "", False),
     "branch on the step": ("if step.index > 5:\n    x = 2 * x", "", False),
     "branch on the data": ("if x.mean() > 0:\n    x = 2 * x", "", False),
@@ -133,6 +157,30 @@ def test_any_style_of_method_trains_and_resumes_as_written(style, sector, tmp_pa
         assert (fast - expected).norm() < (
             2e-2 if style == "batch norm" else 1e-4
         ) * expected.norm()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "x = x + step.progress * self.rng.normal()",
+        "x = x + self.nested['rng'].normal()",
+        "x = x + next(self.counter)",
+    ],
+)
+def test_state_that_torch_cannot_see_is_not_frozen_into_the_graph(body, sector, tmp_path):
+    build = """
+        def build(self):
+            import itertools, numpy
+            super().build()
+            self.rng, self.nested = numpy.random.default_rng(0), {"rng": numpy.random.default_rng(0)}
+            self.counter = (n for n in itertools.count())
+    """
+    write_method(tmp_path, body=body, extra=build)
+    fast, plain = (
+        final_weights(trainer(method_class("mine", tmp_path), sector, [0], stacking, steps=5))[0]
+        for stacking in (True, False)
+    )
+    assert torch.equal(fast, plain)
 
 
 def test_a_diverging_member_spares_its_stack_mates(sector):

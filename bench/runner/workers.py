@@ -164,7 +164,7 @@ def cluster_size(scheduler: str) -> int:
 def supervise(pool: list[Worker], tasks: Iterable[Callable[[Worker], None]]) -> None:
     """Run each task in a thread that has a worker to itself, so that a crash names its job."""
     free: LifoQueue[Worker] = LifoQueue()
-    for worker in pool:
+    for worker in reversed(pool):  # the first ones are the likeliest to be running already
         free.put(worker)
 
     def with_worker(task: Callable[[Worker], None]) -> None:

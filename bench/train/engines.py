@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from disbench.bench.train.graph import trace
 from disbench.bench.train.method import Method
 from disbench.bench.train.noise import GLOBAL_RNG, Draw, Noise, derived_seed
 from disbench.bench.train.optimizers import stacked_optimizer
+from disbench.bench.train.own_draws import Call, supplying
 from disbench.bench.train.step import Step
 
 
@@ -57,7 +59,7 @@ class Plain(Engine):
             model.setup.steps,
             lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
         )
-        with _making_tensors_on(x.device):
+        with making_tensors_on(x.device):
             terms = model(x[0], step)
         self.terms += [name for name in terms if name not in self.terms]
         self.draws = step.draws
@@ -77,8 +79,15 @@ class Stacked(Engine):
     Each model's weights become views of the stack's, so the models are always current.
     """
 
-    def __init__(self, models: list[Method], lr: float, x: Tensor, probe: Plain) -> None:
-        self.models = models
+    def __init__(
+        self,
+        models: list[Method],
+        lr: float,
+        x: Tensor,
+        probe: Plain,
+        own_draws: Sequence[Call] = (),
+    ) -> None:
+        self.models, self.own_draws = models, own_draws
         self.noise = noise_for(models)
         self.terms, self.draws = probe.terms, probe.draws
         names = {id(weight): name for name, weight in models[0].named_parameters()}
@@ -129,20 +138,27 @@ class Stacked(Engine):
 
     def _inputs(self, x: Tensor, index: int) -> list[Tensor]:
         noise = [self.noise.draw(index, stream, draw) for stream, draw in enumerate(self.draws)]
-        return [x, x.new_full((), index), *noise]
+        own = []
+        for model in self.models if self.own_draws else ():
+            _seed_torch(derived_seed(model.setup.seed, GLOBAL_RNG, index))
+            with making_tensors_on(x.device):
+                own.append([call() for call in self.own_draws])
+        return [x, x.new_full((), index), *noise, *map(torch.stack, zip(*own, strict=True))]
 
     def _losses_and_gradients(
         self, tensors: dict[str, Tensor], inputs: Sequence[Tensor]
     ) -> list[Tensor]:
         x, index, *noise = inputs
-        model = self.models[0]
+        model, shared = self.models[0], copy(self.models[0].setup)
+        if len({other.setup.seed for other in self.models}) > 1:
+            del vars(shared)["seed"]  # a loss that reads it would get the first model's
 
         def losses(tensors: Any, options: Any, x: Tensor, noise: list[Tensor]) -> Tensor:
             step = Step(index, model.setup.steps, lambda stream, _: noise[stream])
-            own = {name: getattr(model, name) for name in options}
-            vars(model).update(options)
+            own = {name: getattr(model, name) for name in (*options, "setup")}
+            vars(model).update(options, setup=shared)
             try:
-                with _making_tensors_on(x.device):
+                with making_tensors_on(x.device), supplying(noise[len(self.draws) :], x):
                     terms = torch.func.functional_call(model, tensors, (x, step))
             finally:
                 vars(model).update(own)
@@ -162,18 +178,22 @@ def noise_for(models: list[Method]) -> Noise:
     return Noise([model.setup.seed for model in models], str(next(models[0].parameters()).device))
 
 
-def _making_tensors_on(device: torch.device) -> AbstractContextManager:
+def making_tensors_on(device: torch.device) -> AbstractContextManager:
     """So that a loss may call `torch.eye(k)` wherever it runs."""
     return nullcontext() if device.type == "cpu" else device
 
 
 def seed_global_generators(seed: int) -> None:
     """For plug-ins that draw their own random numbers, as dropout does."""
+    _seed_torch(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    random.seed(seed)
+
+
+def _seed_torch(seed: int) -> None:
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_initialized():
         torch.cuda.manual_seed(seed)
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    random.seed(seed)
 
 
 def _map_over_one(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

@@ -1,5 +1,6 @@
 """Deciding, by trial, how far a method's models can be stacked."""
 
+import pickle
 import random
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +10,17 @@ import torch
 from torch import Tensor, nn
 
 from disbench.bench.plugins.options import options_of
-from disbench.bench.train.engines import Plain, Stacked, noise_for, seed_global_generators
+from disbench.bench.train.engines import (
+    Plain,
+    Stacked,
+    making_tensors_on,
+    noise_for,
+    seed_global_generators,
+)
 from disbench.bench.train.method import Method
 from disbench.bench.train.noise import GLOBAL_RNG, Noise, derived_seed
 from disbench.bench.train.optimizers import optimizer_settings
+from disbench.bench.train.own_draws import Call, Noting
 
 Builder = Callable[[], Method]
 Batches = Callable[[Noise, int], Tensor]
@@ -29,33 +37,45 @@ def stack(builders: list[Builder], lr: float, batches: Batches) -> Stacked:
         models = [build() for build in builders]
         _require_alike(models, lr)
         x = batches(noise_for(models), 0)
-        return Stacked(models, lr, x, _probe(builders[0](), lr, x[:1]))
+        return Stacked(models, lr, x, *_probe(builders[0](), lr, x[:1]))
     except (NotStackable, MemoryError, torch.OutOfMemoryError):
         raise
     except Exception as error:
+        if isinstance(error, AttributeError) and error.name == "seed":
+            raise NotStackable("loss() reads the seed") from error
         # Whatever is wrong with the method itself will be raised again when it runs alone.
         raise NotStackable(" ".join(str(error).split())) from error
 
 
-def _probe(model: Method, lr: float, x: Tensor) -> Plain:
-    """Take one plain step, and refuse side effects that a recorded graph would not repeat."""
+def _probe(model: Method, lr: float, x: Tensor) -> tuple[Plain, list[Call]]:
+    """Take a plain step twice, and refuse side effects that a recorded graph would not repeat."""
     probe = Plain(model, lr)
     before = _python_state(model), [id(buffer) for buffer in model.buffers()]
-    kept_alive = list(model.buffers())  # so that their ids are not reused
-    with _RefuseExports():
-        probe.gradients(x, 0)
+    # Holding the buffers also keeps their ids from being reused.
+    at_first = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    noted = Noting()
+    with _RefuseExports(), noted:
+        losses = probe.gradients(x, 0)
     if before != (_python_state(model), [id(buffer) for buffer in model.buffers()]):
         raise NotStackable("loss() assigns to an attribute; update a buffer in place instead")
-    del kept_alive
     after_step = _next_random_numbers(x)
     seed_global_generators(derived_seed(model.setup.seed, GLOBAL_RNG))
+    with making_tensors_on(x.device):
+        for call in noted.calls:
+            call()
     if after_step != _next_random_numbers(x):
-        raise NotStackable("loss() draws random numbers that do not come from `step`")
+        raise NotStackable(
+            "loss() draws random numbers in a way that cannot be stacked; use `step`"
+        )
     if any(m._backward_hooks for m in model.modules()) or any(
         weight._backward_hooks for weight in model.parameters()
     ):
         raise NotStackable("the model has backward hooks")
-    return probe
+    for buffer, value in at_first:
+        buffer.detach().copy_(value)
+    if not torch.allclose(probe.gradients(x, 0), losses, rtol=1e-6, atol=0, equal_nan=True):
+        raise NotStackable("loss() depends on something that changes outside the model's tensors")
+    return probe, noted.calls
 
 
 class _RefuseExports(torch.overrides.TorchFunctionMode):
@@ -92,8 +112,14 @@ def _require_alike(models: list[Method], lr: float) -> None:
 def _python_state(model: Method) -> list[Any]:
     floats = {name for name in options_of(type(model)) if type(getattr(model, name)) is float}
     return [
-        (path, name, value.tolist() if isinstance(value, Tensor | np.ndarray) else repr(value))
+        (path, name, _fingerprint(value))
         for path, module in model.named_modules()
         for name, value in vars(module).items()
         if name not in MODULE_INTERNALS and not (module is model and name in {"setup", *floats})
     ]
+
+
+def _fingerprint(value: Any) -> object:
+    if isinstance(value, np.random.Generator | np.random.RandomState | random.Random):
+        return pickle.dumps(value)
+    return value.tolist() if isinstance(value, Tensor | np.ndarray) else repr(value)
