@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # In a checkout, bench/ and the plug-in folders lie beside this package; a wheel has them inside.
 if not (Path(__file__).parent / "bench").is_dir():

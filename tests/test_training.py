@@ -95,6 +95,7 @@ STYLES = {
     ),
     "noise filled in place": ("y = torch.empty(len(x), 2)\ny.uniform_(-1, 1)\nx = x + y", "", True),
     "noise that is changed": ("x = x + torch.randn_like(x.T).mul_(2).T", "", True),
+    "inputs changed in place": ("x -= step.normal(x.shape).mul_(3)", "", True),
     "distributions": (
         "from torch.distributions import Normal, kl_divergence\n"
         "q = Normal(self.encoder(x), self.weight)\n"

@@ -112,6 +112,7 @@ class Stacked(Engine):
                 state[name].data = view
         self.varying = {name: row.to(x.device) for name, row in _varying_options(models).items()}
         self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(x, 0))
+        self.noise = noise_for(models)  # afresh, in case the loss wrote over the first draws
 
     def gradients(self, x: Tensor, index: int) -> Tensor:
         losses, *gradients = self.graph(*self._inputs(x, index))

@@ -55,7 +55,7 @@ def _probe(model: Method, lr: float, x: Tensor) -> tuple[Plain, list[Call]]:
     at_first = [(buffer, buffer.clone()) for buffer in model.buffers()]
     noted = Noting()
     with _RefuseExports(), noted:
-        losses = probe.gradients(x, 0)
+        losses = probe.gradients(x.clone(), 0)
     if before != (_python_state(model), [id(buffer) for buffer in model.buffers()]):
         raise NotStackable("loss() assigns to an attribute; update a buffer in place instead")
     after_step = _next_random_numbers(x)
@@ -73,7 +73,8 @@ def _probe(model: Method, lr: float, x: Tensor) -> tuple[Plain, list[Call]]:
         raise NotStackable("the model has backward hooks")
     for buffer, value in at_first:
         buffer.detach().copy_(value)
-    if not torch.allclose(probe.gradients(x, 0), losses, rtol=1e-6, atol=0, equal_nan=True):
+    again = probe.gradients(x.clone(), 0)
+    if not torch.allclose(again, losses, rtol=1e-6, atol=0, equal_nan=True):
         raise NotStackable("loss() depends on something that changes outside the model's tensors")
     return probe, noted.calls
 
