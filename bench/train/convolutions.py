@@ -100,5 +100,4 @@ def _weight_gradient(small: Tensor, large: Tensor, weight: Tensor) -> Tensor:
 
 def _channel_sums(maps: Tensor) -> Tensor:
     """torch would sum along the slow axis, which takes longer than the convolution."""
-    rows = _rows(maps).flatten(0, 1)
-    return (rows.new_ones(1, len(rows)) @ rows).view(-1, maps.shape[1]).sum(0)
+    return _rows(maps).sum((0, 1)).view(-1, maps.shape[1]).sum(0)
