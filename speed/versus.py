@@ -1,6 +1,6 @@
 """disbench beside its peers and a plain loop: same networks, data, batch, core and allocator.
 
-python speed/versus.py PEERS_PYTHON [--repeats 3] [--work mlp grey colour sweep jobs start gpu]
+python speed/versus.py PEERS_PYTHON [--repeats 3] [--steps N] [--work mlp grey colour sweep jobs start gpu]
 
 `gpu` runs only when it is named. It gives each tool one GPU and every core.
 """
@@ -96,8 +96,8 @@ def run_peer(tool: str, work: Work, folder: Path, python: str) -> tuple[float, f
     return whole.seconds, float(whole.output.split()[-1])
 
 
-def compare(name: str, folder: Path, python: str, repeats: int) -> None:
-    work = WORK[name]
+def compare(name: str, folder: Path, python: str, repeats: int, steps: int | None) -> None:
+    work = WORK[name]._replace(steps=steps or WORK[name].steps)
     write_data(work, folder / "data.npz")
     rounds = [
         [
@@ -112,8 +112,8 @@ def compare(name: str, folder: Path, python: str, repeats: int) -> None:
     ):
         rate = work.seeds * work.steps / training
         print(
-            f"{name:7}{tool:9}command {whole:6.1f} s ({ratios[0]:.1f}x), "
-            f"training {rate:7.1f} steps/s ({ratios[1]:.1f}x)",
+            f"{name:7}{tool:9}command {whole:6.1f} s ({ratios[0]:.2f}x), "
+            f"training {rate:7.1f} steps/s ({ratios[1]:.2f}x)",
             flush=True,
         )
 
@@ -137,6 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="of an environment with disent and pythae")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--steps", type=int, help="of each run; a multiple of 200, pythae's epoch")
     parser.add_argument(
         "--work", nargs="+", default=["mlp", "grey", "colour", "sweep", "jobs", "start"]
     )
@@ -154,7 +155,7 @@ def main() -> None:
                 )
                 print(f"--help {helping:.2f} s, a syntax error {failing:.2f} s")
             else:
-                compare(name, folder, options.python, options.repeats)
+                compare(name, folder, options.python, options.repeats, options.steps)
 
 
 if __name__ == "__main__":
