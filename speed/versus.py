@@ -1,8 +1,9 @@
 """disbench beside its peers and a plain loop: same networks, data, batch, core and allocator.
 
-python speed/versus.py PEERS_PYTHON [--repeats 3] [--steps N] [--work mlp grey colour sweep jobs start gpu]
+python speed/versus.py PEERS_PYTHON [--repeats 3] [--steps N] [--work NAME...]
 
-`gpu` runs only when it is named. It gives each tool one GPU and every core.
+The work is mlp, grey, colour, sweep, jobs and start. `gpu` runs only when it is named, and
+gives each tool one GPU and every core.
 """
 
 import argparse

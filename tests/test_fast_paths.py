@@ -55,6 +55,16 @@ def test_convolutions(channels, height, width, dtype, layout, doubling, has_bias
         assert_near(ours, theirs.detach().to(dtype), 2**-7 * (dtype == torch.bfloat16))
 
 
+def test_a_map_of_odd_side_is_recorded_too():
+    def function(state, inputs):
+        leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+        return torch.autograd.grad(torch.conv2d(*leaves, None, 2, 1).square().sum(), leaves)
+
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 3, 7, 7), torch.randn(5, 3, 4, 4)]
+    torch.testing.assert_close(trace(function, {}, inputs)(*inputs), function({}, inputs))
+
+
 def test_relu_on_bits_is_exact_for_every_number():
     x = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16)
     x = x[(x.abs() >= torch.finfo(x.dtype).tiny) | (x.view(torch.int16) % 2**7 == 0)]

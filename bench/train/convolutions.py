@@ -17,10 +17,11 @@ SHORT_ROW = 8
 PAIRED = ([2, 1], [1, 0])  # stride and padding
 
 
-def is_halving(weight: Tensor, stride: Any, padding: Any, dilation: Any, *rest: Any) -> bool:
-    _, output_padding, groups = rest
-    geometry = (weight.shape[2:], stride, padding, dilation, output_padding, groups)
-    return geometry == ((4, 4), [2, 2], [1, 1], [1, 1], [0, 0], 1)
+def is_halving(x: Tensor, weight: Tensor, *geometry: Any) -> bool:
+    stride, padding, dilation, doubling, output_padding, groups = geometry
+    found = (weight.shape[2:], stride, padding, dilation, output_padding, groups)
+    even = doubling or not any(side % 2 for side in x.shape[2:])
+    return even and found == ((4, 4), [2, 2], [1, 1], [1, 1], [0, 0], 1)
 
 
 def halve(large: Tensor, weight: Tensor, bias: Tensor | None = None, *_: Any) -> Tensor:

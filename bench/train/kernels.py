@@ -33,12 +33,12 @@ def replacement(operation: Any, arguments: Any) -> Any:
     if operation in products.PRODUCTS:
         return products.replacement(products.PRODUCTS[operation], *arguments[-2:])
     if operation is aten.convolution.default:
-        _, weight, _, *geometry = arguments
-        if convolutions.is_halving(weight, *geometry):
+        x, weight, _, *geometry = arguments
+        if convolutions.is_halving(x, weight, *geometry):
             return convolutions.double if geometry[3] else convolutions.halve
     elif operation is aten.convolution_backward.default:
-        _, _, weight, _, *geometry, _ = arguments
-        if convolutions.is_halving(weight, *geometry):
+        _, x, weight, _, *geometry, _ = arguments
+        if convolutions.is_halving(x, weight, *geometry):
             return convolutions.backward
     elif operation is aten.relu.default and first.dtype == torch.bfloat16:
         return relu_on_bits
