@@ -67,6 +67,10 @@ def _layout(tensor: Tensor) -> tuple[object, ...]:
     return tensor.device, tensor.dtype, tensor.shape, strides
 
 
+def _layouts(value: Any) -> list[tuple[object, ...]]:
+    return [_layout(tensor) for tensor in tensors_in(value)]
+
+
 def _shares_memory(node: fx.Node, values: Values) -> bool:
     inputs = storages([values[source] for source in node.all_input_nodes])
     return not inputs.isdisjoint(storages(values.get(node)))
@@ -210,9 +214,7 @@ def _choose_kernels(graph: fx.Graph, values: Values) -> None:
     for node in graph.nodes:
         arguments: Any = fx.map_arg(node.args, values.__getitem__)
         faster = kernels.replacement(node.target, arguments)
-        results = (faster(*arguments, **node.kwargs), values[node]) if faster else ()
-        layouts = [list(map(_layout, tensors_in(result))) for result in results]
-        if faster and layouts[0] == layouts[1]:
+        if faster and _layouts(faster(*arguments, **node.kwargs)) == _layouts(values[node]):
             node.target = faster
         node.target = kernels.DIRECT.get(node.target, node.target)
 
