@@ -1,1 +1,1 @@
-"""The harness: sweep -> runner -> train -> scoring -> store -> leaderboard -> report."""
+"""The harness. docs/architecture.md describes its stages."""

@@ -10,8 +10,8 @@ from importlib import import_module
 from pathlib import Path
 from types import FrameType
 
-import disbench
-from disbench.bench.errors import InputError
+from .core.errors import InputError
+from .core.versions import __version__
 
 BAD_INPUT = 2
 
@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="warning: %(message)s")
     handlers = {s: signal.signal(s, _interrupt) for s in (signal.SIGINT, signal.SIGTERM)}
     try:
-        return import_module(f"disbench.bench.commands.{options.command}").main(options)
+        return import_module(f".commands.{options.command}", __package__).main(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT
@@ -66,8 +66,10 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("disbench", description=disbench.__doc__)
-    parser.add_argument("--version", action="version", version=disbench.__version__)
+    parser = argparse.ArgumentParser(
+        "disbench", description="A benchmark harness for disentangled representation learning."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, text: str, plugins: bool = False) -> argparse.ArgumentParser:

@@ -1,6 +1,7 @@
 import numpy as np
+from scipy.stats import rankdata
 
-from disbench import Metric, Sample, ranks
+from disbench import Metric, Sample
 from disbench.metrics._probes import logistic
 
 
@@ -20,6 +21,6 @@ def mean_auc(sample: Sample, classes: np.ndarray) -> float:
     for label, chance in zip(probe.classes_, chances.T, strict=True):
         members = classes[sample.test] == label
         if 0 < (count := members.sum()) < len(members):
-            wins = ranks(chance)[members].sum() - count * (count + 1) / 2
+            wins = rankdata(chance)[members].sum() - count * (count + 1) / 2
             areas.append(wins / (count * (len(members) - count)))
     return float(np.mean(areas)) if areas else 0.5

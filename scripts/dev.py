@@ -14,12 +14,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-PARTS = ("bench", "methods", "metrics", "datasets")
+
+
+def call(*command: str | Path, cwd: Path | None = None) -> None:
+    if status := subprocess.run(command, cwd=cwd).returncode:
+        sys.exit(status)
 
 
 def python(*arguments: str | Path, cwd: Path | None = None) -> None:
-    if status := subprocess.run([PYTHON, *arguments], cwd=cwd).returncode:
-        sys.exit(status)
+    call(PYTHON, *arguments, cwd=cwd)
 
 
 def install() -> None:
@@ -32,21 +35,6 @@ def install() -> None:
         shutil.copy(pins, installed)
 
 
-def check_types() -> None:
-    """mypy does not follow the remapped folders, so it gets them as an install has them."""
-    tree = ROOT / "build" / "typed"
-    shutil.rmtree(tree, ignore_errors=True)
-    for source, target in [("disbench", "disbench"), *((p, f"disbench/{p}") for p in PARTS)]:
-        shutil.copytree(ROOT / source, tree / target)
-    settings = [
-        "--config-file",
-        str(ROOT / "pyproject.toml"),
-        "--cache-dir",
-        str(ROOT / ".mypy_cache"),
-    ]
-    python("-m", "mypy", *settings, "disbench", cwd=tree)
-
-
 def main(command: str = "", *arguments: str) -> None:
     if command not in ("run", "check") or sys.version_info < (3, 11):
         sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
@@ -56,7 +44,8 @@ def main(command: str = "", *arguments: str) -> None:
         return
     python("-m", "ruff", "check", cwd=ROOT)
     python("-m", "ruff", "format", "--check", cwd=ROOT)
-    check_types()
+    python("-m", "mypy", cwd=ROOT)
+    call(PYTHON.with_name("lint-imports"), "--no-logo", cwd=ROOT)
     python("-m", "pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments, cwd=ROOT)
 
 

@@ -12,14 +12,14 @@ import yaml
 from timing import DISBENCH, Timed, timed
 
 import disbench
-from disbench.bench.runner.api import plan_file, sweep_file
+from disbench.bench.api.running import plan_file, sweep_file
 from disbench.bench.store.store import Store
 from disbench.datasets.rooms import Rooms
 
 OPEN = """
-from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.data.opened import OpenDataset, DataSpec
 from disbench.bench.plugins.sources import find
-data = Data(DataSpec(find("datasets", "shapes3d"), {{"path": "{path}"}}))
+data = OpenDataset(DataSpec(find("datasets", "shapes3d"), {{"path": "{path}"}}))
 """
 DRAW = """
 import time
@@ -43,7 +43,7 @@ print(f"{sum(drawing) / (trainer.seconds - before):.1%}")
 """
 PLAN = """
 from pathlib import Path
-from disbench.bench.runner.api import plan_file, sweep_file
+from disbench.bench.api.running import plan_file, sweep_file
 from disbench.bench.runner.execution import Execution
 from disbench.bench.store.store import Store
 planned, store = plan_file(sweep_file("{folder}/s.yaml")), Store(Path("{folder}"))

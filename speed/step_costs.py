@@ -9,7 +9,7 @@ from statistics import median
 import torch
 
 from disbench import Method
-from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
 from disbench.bench.plugins.sources import available, find
@@ -25,7 +25,7 @@ REPEATS = 3
 
 def milliseconds(name: str, dataset: str, latents: int, seeds: int, fast: bool) -> float:
     torch.set_flush_denormal(True)
-    data = Data(DataSpec(find("datasets", dataset), {}))
+    data = OpenDataset(DataSpec(find("datasets", dataset), {}))
     method = load_class(find("methods", name), Method)
     train = values_of(TrainSettings(data.images, latents=latents))
     members = [Member({}, seed) for seed in range(seeds)]

@@ -19,7 +19,7 @@ import pandas as pd
 import yaml
 from timing import DISBENCH, ROOT, timed
 
-from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.sources import find
 from disbench.bench.runner.devices import WORKERS_PER_GPU
 from disbench.bench.runner.workers import ENVIRONMENT
@@ -55,7 +55,7 @@ def hardware(work: Work) -> dict[str, str]:
 
 
 def write_data(work: Work, path: Path) -> None:
-    data = Data(DataSpec(find("datasets", work.dataset), work.options))
+    data = OpenDataset(DataSpec(find("datasets", work.dataset), work.options))
     parts = [
         x.permute(0, 2, 3, 1).mul(255).round().byte() if data.images else x
         for x in data.examples(data.rows)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.leaderboard.runs import runs_table
 from disbench.bench.leaderboard.tables import build_tables
 from disbench.bench.plugins.sources import find
@@ -88,7 +88,7 @@ def tables() -> None:
 
 def true_structure(name: str) -> None:
     """Proposition 2's conditions on the renderer itself, with steps along its grid as columns."""
-    data = Data(DataSpec(find("datasets", name), {"size": 16}))
+    data = OpenDataset(DataSpec(find("datasets", name), {"size": 16}))
     sizes = [factor.size for factor in data.all_factors]
     moving = [n for n, factor in enumerate(data.all_factors) if factor.kind != "categorical"]
     starts = np.random.default_rng(0).integers(

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 
 import disbench
-from disbench.bench.data.data import Data, DataSpec
+from disbench.bench.api.running import plan_file, sweep_file
+from disbench.bench.core.noise import Noise
+from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
 from disbench.bench.plugins.sources import find
-from disbench.bench.runner.api import plan_file, sweep_file
-from disbench.bench.train.noise import Noise
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Member, Trainer
 
@@ -100,7 +100,7 @@ def run_keys(sweep):
 
 
 def open_data(name, folder=None, **options):
-    return Data(DataSpec(find("datasets", name, folder), options))
+    return OpenDataset(DataSpec(find("datasets", name, folder), options))
 
 
 def method_class(name, folder=None):

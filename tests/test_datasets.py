@@ -5,7 +5,7 @@ from helpers import open_data
 from scipy.stats import kstest
 
 from disbench import InputError, grid_values
-from disbench.bench.train.noise import Noise
+from disbench.bench.core.noise import Noise
 from disbench.datasets._room_geometry import OBJECT, SKY, WALL, surfaces
 from disbench.datasets.rooms import Rooms
 from disbench.datasets.sprites import Sprites

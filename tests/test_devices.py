@@ -10,6 +10,7 @@ from helpers import method_class, open_data, plan, run
 
 from disbench import InputError
 from disbench.bench.checks.methods import STEPS
+from disbench.bench.core.noise import Noise
 from disbench.bench.data.on_device import DeviceData
 from disbench.bench.plugins.options import values_of
 from disbench.bench.plugins.sources import available
@@ -18,7 +19,6 @@ from disbench.bench.runner.workers import workers
 from disbench.bench.store.store import Store
 from disbench.bench.train.engines import Stacked
 from disbench.bench.train.method import takes_steps
-from disbench.bench.train.noise import Noise
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Member, Trainer
 

@@ -5,13 +5,12 @@ import math
 import pytest
 import torch
 from helpers import method_class, trainer
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from disbench.bench.checks.methods import PICTURES, RandomData, stacking_error
-from disbench.bench.train import convolutions, kernels
 from disbench.bench.train import trainer as training
-from disbench.bench.train.graph import trace
+from disbench.bench.train.fast import convolutions, kernels
+from disbench.bench.train.fast.graph import trace
 from disbench.bench.train.trainer import Member
 
 aten = torch.ops.aten

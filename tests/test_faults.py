@@ -11,7 +11,7 @@ import psutil
 import pytest
 from helpers import command, environment, run, start, wait_until, write, write_method
 
-from disbench.bench.runner import tasks
+from disbench.bench.runner import dispatch
 from disbench.bench.store.store import Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
@@ -110,7 +110,7 @@ def test_two_commands_share_a_folder(tmp_path, undisturbed):
     ids=["crash", "hang", "memory"],
 )
 def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
-    monkeypatch.setattr(tasks, "GRACE_SECONDS", 2)
+    monkeypatch.setattr(dispatch, "GRACE_SECONDS", 2)
     write_method(
         tmp_path, extra=f"def fit(self, x):\n    if self.setup.seed == 1:\n        {fault}"
     )

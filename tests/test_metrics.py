@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import ROOT, grid_factors, noisy_code
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.metrics import mutual_info_score
 

@@ -1,13 +1,12 @@
 import pytest
 import torch
 from helpers import final_weights, method_class, open_data, trainer, write_method
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from disbench.bench.checks.methods import PICTURES, VECTORS, RandomData, stacking_error
+from disbench.bench.core.noise import Draw, Noise
 from disbench.bench.train.checkpoint import restore_state, save_state
 from disbench.bench.train.engines import Plain
-from disbench.bench.train.noise import Draw, Noise
 from disbench.bench.train.trainer import Diverged, Member
 
 

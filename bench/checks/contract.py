@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from disbench.bench.checks.datasets import check_dataset
-from disbench.bench.checks.findings import Finding
-from disbench.bench.checks.methods import check_method
-from disbench.bench.checks.metrics import check_metric
-from disbench.bench.data.dataset import Dataset
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.sources import KINDS, Kind, snapshot
-from disbench.bench.scoring.metric import Metric
-from disbench.bench.train.method import Method
+from ..core.errors import InputError
+from ..data.dataset import Dataset
+from ..plugins.loading import load_class
+from ..plugins.sources import KINDS, Kind, snapshot
+from ..scoring.metric import Metric
+from ..train.method import Method
+from .datasets import check_dataset
+from .findings import Finding
+from .methods import check_method
+from .metrics import check_metric
 
 BASES: dict[Kind, type] = {"methods": Method, "datasets": Dataset, "metrics": Metric}
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from disbench.bench.checks.findings import Finding, require, run_checks
-from disbench.bench.checks.options import any_changes, require_effects
-from disbench.bench.data.data import Data, DataSpec
-from disbench.bench.data.dataset import Dataset, Generated, Stored
-from disbench.bench.plugins.options import options_of
-from disbench.bench.plugins.sources import Plugin
+from ..data.dataset import Dataset, Generated, Stored
+from ..data.opened import DataSpec, OpenDataset
+from ..plugins.options import options_of
+from ..plugins.sources import Plugin
+from .findings import Finding, require, run_checks
+from .options import any_changes, require_effects
 
 ROWS = 64
 
@@ -25,9 +25,9 @@ def check_dataset(plugin: Plugin, cls: type[Dataset], path: Path | None) -> list
         and not (cls.downloads and all(map(Path.exists, cls().files())))
     ):
         return [Finding("opens", "note", "give a data file with --path to check it")]
-    usual = cache(lambda: Data(DataSpec(plugin, given)))
+    usual = cache(lambda: OpenDataset(DataSpec(plugin, given)))
 
-    def examples(data: Data) -> torch.Tensor:
+    def examples(data: OpenDataset) -> torch.Tensor:
         return data.observe(data.scored_rows[:ROWS])
 
     def rendered(values: np.ndarray, **options: Any) -> torch.Tensor:
@@ -58,7 +58,7 @@ def check_dataset(plugin: Plugin, cls: type[Dataset], path: Path | None) -> list
 
     def determinism() -> None:
         require(
-            torch.equal(examples(Data(DataSpec(plugin, given))), examples(usual())),
+            torch.equal(examples(OpenDataset(DataSpec(plugin, given))), examples(usual())),
             "two openings differ; use the `rng` given to rows(), or torch's own generator",
         )
 

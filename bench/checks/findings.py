@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from disbench.bench.errors import InputError, describe
-from disbench.bench.plugins.sources import Plugin
+from ..core.errors import InputError, describe
+from ..plugins.sources import Plugin
 
 # A check raises to fail. It may return a remark on something that is allowed.
 Check = Callable[[], str | None]

@@ -9,17 +9,17 @@ import torch
 from safetensors.torch import load
 from torch import Tensor
 
-from disbench.bench.checks.findings import Finding, require, run_checks
-from disbench.bench.checks.options import any_changes, require_effects
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.plugins.options import Option, for_data, options_of, values_of
-from disbench.bench.plugins.sources import Plugin
-from disbench.bench.train.checkpoint import restore_state, save_state, to_bytes
-from disbench.bench.train.engines import Plain
-from disbench.bench.train.method import Method, has_decoder, load_weights, takes_steps
-from disbench.bench.train.noise import ROWS, Draw, Noise
-from disbench.bench.train.settings import TrainSettings
-from disbench.bench.train.trainer import Member, Trainer
+from ..core.errors import InputError, unknown
+from ..core.noise import ROWS, Draw, Noise
+from ..plugins.options import Option, for_data, options_of, values_of
+from ..plugins.sources import Plugin
+from ..train.checkpoint import restore_state, save_state, to_bytes
+from ..train.engines import Plain
+from ..train.method import Method, has_decoder, load_weights, takes_steps
+from ..train.settings import TrainSettings
+from ..train.trainer import Member, Trainer
+from .findings import Finding, require, run_checks
+from .options import any_changes, require_effects
 
 LATENTS, BATCH, STEPS = 4, 16, 6
 MOST_SETTINGS = 6

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from disbench.bench.checks.findings import Finding, require, run_checks
-from disbench.bench.checks.options import any_changes, require_effects
-from disbench.bench.plugins.options import options_of
-from disbench.bench.plugins.sources import Plugin
-from disbench.bench.scoring.decoder import Decoder
-from disbench.bench.scoring.factors import Factor
-from disbench.bench.scoring.metric import Metric, Sample, evaluate
+from ..core.factors import Factor
+from ..plugins.options import options_of
+from ..plugins.sources import Plugin
+from ..scoring.decoder import Decoder
+from ..scoring.metric import Metric, Sample, evaluate
+from .findings import Finding, require, run_checks
+from .options import any_changes, require_effects
 
 ROWS = 1500
 FACTORS = [Factor("a", "ordered", 4), Factor("b", "categorical", 3)]

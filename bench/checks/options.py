@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, get_args, get_origin
 
-from disbench.bench.checks.findings import require
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.options import Option
+from ..core.errors import InputError
+from ..plugins.options import Option
+from .findings import require
 
 
 def require_effects(options: dict[str, Option], changes: Callable[[Option], bool]) -> None:

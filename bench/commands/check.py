@@ -1,6 +1,6 @@
 from argparse import Namespace
 
-from disbench.bench.checks.contract import check
+from ..checks.contract import check
 
 
 def main(options: Namespace) -> int:

@@ -1,7 +1,7 @@
 from argparse import Namespace
 
-from disbench.bench.data.download import download
-from disbench.bench.plugins.sources import find
+from ..data.download import download
+from ..plugins.sources import find
 
 
 def main(options: Namespace) -> int:

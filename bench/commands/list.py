@@ -2,12 +2,12 @@ import inspect
 from argparse import Namespace
 from typing import Any
 
-from disbench.bench.checks.contract import BASES
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.options import ByData, options_of
-from disbench.bench.plugins.sources import KINDS, available, snapshot
-from disbench.bench.train.settings import TrainSettings
+from ..checks.contract import BASES
+from ..core.errors import InputError
+from ..plugins.loading import load_class
+from ..plugins.options import ByData, options_of
+from ..plugins.sources import KINDS, available, snapshot
+from ..train.settings import TrainSettings
 
 
 def main(options: Namespace) -> int:

@@ -4,15 +4,15 @@ from pathlib import Path
 import joblib
 from rich.console import Console
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.report.outputs import Outputs
-from disbench.bench.report.publishing import publish
-from disbench.bench.report.terminal import print_leaderboard
-from disbench.bench.store.merging import copy_runs, merged_manifest
-from disbench.bench.store.records import Manifest
-from disbench.bench.store.store import Store
-from disbench.bench.sweep.entries import mapping
-from disbench.bench.sweep.reading import read_sweep
+from ..core.errors import InputError, unknown
+from ..report.outputs import Outputs
+from ..report.publishing import publish
+from ..report.terminal import print_leaderboard
+from ..store.merging import copy_runs, merged_manifest
+from ..store.records import Manifest
+from ..store.store import Store
+from ..sweep.entries import mapping
+from ..sweep.reading import read_sweep
 
 
 def main(options: Namespace) -> int:

@@ -1,22 +1,22 @@
 from argparse import Namespace
 from datetime import timedelta
 
-from disbench.bench.imports import import_for_good
-from disbench.bench.sweep.reading import SweepFile, read_sweep
+from ..core.imports import import_for_good
+from ..sweep.reading import SweepFile, read_sweep
 
 
 def main(options: Namespace) -> int:
     # Read before anything heavy is imported, so that a syntax error is reported at once.
     file = read_sweep(options.sweep)
-    import_for_good("disbench.bench.runner.api")
+    import_for_good("disbench.bench.api.running")
     return _dry_run(file, options) if options.dry_run else _run(file, options)
 
 
 def _run(file: SweepFile, options: Namespace) -> int:
     from rich.console import Console
 
-    from disbench.bench.report.terminal import print_leaderboard
-    from disbench.bench.runner.api import run
+    from ..api.running import run
+    from ..report.terminal import print_leaderboard
 
     report = not options.no_report
     results = run(
@@ -42,11 +42,11 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
     from rich.console import Console
     from rich.filesize import decimal
 
-    from disbench.bench.report.terminal import print_table
-    from disbench.bench.runner.api import plan_file
-    from disbench.bench.runner.dry_run import estimate
-    from disbench.bench.runner.execution import Execution
-    from disbench.bench.store.store import Store
+    from ..api.running import plan_file
+    from ..report.terminal import print_table
+    from ..runner.dry_run import estimate
+    from ..runner.execution import Execution
+    from ..store.store import Store
 
     def duration(seconds: float) -> str:
         return str(timedelta(seconds=round(seconds)))

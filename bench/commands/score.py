@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.scoring.arrays import DEFAULT_METRICS, Kinds, score
-from disbench.bench.tables.frames import as_frame
-from disbench.bench.tables.reading import read_array, read_table
+from ..api.scoring import DEFAULT_METRICS, Kinds, score
+from ..core.errors import InputError, unknown
+from ..user_files.frames import as_frame
+from ..user_files.reading import read_array, read_table
 
 
 def main(options: Namespace) -> int:

@@ -4,10 +4,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.filesize import decimal
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.report.terminal import print_table
-from disbench.bench.store.cleaning import usage
-from disbench.bench.store.store import Store
+from ..core.errors import InputError, unknown
+from ..report.terminal import print_table
+from ..store.cleaning import usage
+from ..store.store import Store
 
 
 def main(options: Namespace) -> int:

@@ -12,14 +12,14 @@ from filelock import FileLock
 from rich.console import Console
 from rich.progress import Progress
 
-from disbench.bench import files
-from disbench.bench.data.contents import Contents
-from disbench.bench.data.dataset import Dataset, Stored, home, resize
-from disbench.bench.data.mapped import map_examples
-from disbench.bench.errors import InputError, describe
-from disbench.bench.plugins.options import options_of
-from disbench.bench.plugins.sources import Plugin
-from disbench.bench.scoring.factors import Factor
+from ..core import files
+from ..core.errors import InputError, describe
+from ..core.factors import Factor
+from ..plugins.options import options_of
+from ..plugins.sources import Plugin
+from .contents import Contents
+from .dataset import Dataset, Stored, home, resize
+from .mapped import map_examples
 
 RESIZED_VALUES = 2**24  # at once, as floats
 

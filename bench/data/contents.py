@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.scoring.factors import Factor
+from ..core.errors import InputError, unknown
+from ..core.factors import Factor
 
 BLOCK_BYTES = 2**26
 LARGEST_SLAB_BYTES = 2**29

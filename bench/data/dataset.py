@@ -11,10 +11,10 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
-from disbench.bench.data.contents import Contents, grid_values
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.options import Configurable
-from disbench.bench.scoring.factors import Factor
+from ..core.errors import InputError
+from ..core.factors import Factor
+from ..plugins.options import Configurable
+from .contents import Contents, grid_values
 
 SAMPLED_ROWS = 65_000
 LARGEST_GRID = 2**21

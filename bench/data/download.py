@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pooch
 
-from disbench.bench.data.dataset import Dataset, Stored, home
-from disbench.bench.errors import InputError, describe
-from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.sources import Plugin
+from ..core.errors import InputError, describe
+from ..plugins.loading import load_class
+from ..plugins.sources import Plugin
+from .dataset import Dataset, Stored, home
 
 
 def download(plugin: Plugin) -> list[Path]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from disbench.bench.data.dataset import Dataset, Value
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.scoring.factors import Factor
+from ..core.errors import InputError, unknown
+from ..core.factors import Factor
+from .dataset import Dataset, Value
 
 
 class Narrowing:

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from disbench.bench.data.contents import in_blocks
-from disbench.bench.data.data import Data, as_floats
-from disbench.bench.train.noise import ROWS, Draw, Noise
+from ..core.noise import ROWS, Draw, Noise
+from .contents import in_blocks
+from .opened import OpenDataset, as_floats
 
 
 class DeviceData:
@@ -14,7 +14,7 @@ class DeviceData:
     Stored examples larger than `room` bytes stay on the host, and each batch is copied over.
     """
 
-    def __init__(self, data: Data, device: str, room: int) -> None:
+    def __init__(self, data: OpenDataset, device: str, room: int) -> None:
         self.data, self.device = data, device
         self.shape, self.sample = data.shape, data.sample
         self.cumulative = None

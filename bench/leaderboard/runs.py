@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from disbench.bench.leaderboard.columns import LEADING, TRAILING
-from disbench.bench.store.records import Manifest, Scores, Yardsticks
-from disbench.bench.store.store import Store
+from ..store.columns import LEADING, TRAILING
+from ..store.records import Manifest, Scores, Yardsticks
+from ..store.store import Store
 
 # Kept for the report whether or not the sweep lists the metric.
 SQUARED_ERROR = "_squared_error"

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 ALPHA = 0.05
 DRAWS = 4000
@@ -81,12 +81,11 @@ def welch(first: np.ndarray, second: np.ndarray, inflations: Sequence[float] = (
     gap = abs(first.mean() - second.mean())
     if counts.min() < 2 or gap <= NEGLIGIBLE * max(abs(first.mean()), abs(second.mean())):
         return 1.0
-    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) * inflations / counts
-    if not variances.any():
+    spreads = np.sqrt(np.array([first.var(ddof=1), second.var(ddof=1)]) * inflations)
+    if not spreads.any():
         return 0.0
-    shares = variances / variances.sum()
-    freedom = 1 / (shares**2 / (counts - 1)).sum()
-    return float(2 * special.stdtr(freedom, -gap / np.sqrt(variances.sum())))
+    summaries = (first.mean(), spreads[0], counts[0], second.mean(), spreads[1], counts[1])
+    return float(stats.ttest_ind_from_stats(*summaries, equal_var=False).pvalue)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

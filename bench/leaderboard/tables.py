@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disbench.bench.leaderboard import statistics
-from disbench.bench.leaderboard.selection import by_label_free_score, by_other_seeds
-from disbench.bench.store.records import OTHER_SEEDS, Manifest, Scores
+from ..store.records import OTHER_SEEDS, Manifest, Scores
+from . import statistics
+from .selection import by_label_free_score, by_other_seeds
 
 OPTIMISTIC = "own seed (optimistic)"
 ONLY_SETTING = "only setting"

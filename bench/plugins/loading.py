@@ -11,9 +11,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from disbench.bench.errors import InputError, describe
-from disbench.bench.files import digest
-from disbench.bench.plugins.sources import SINGULAR, Plugin, Source, candidates
+from ..core.errors import InputError, describe
+from ..core.files import digest
+from .sources import SINGULAR, Plugin, Source, candidates
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar, cast, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from disbench.bench.errors import InputError, unknown
+from ..core.errors import InputError, unknown
 
 T = TypeVar("T")
 

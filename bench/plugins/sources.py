@@ -9,8 +9,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Literal
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.files import digest
+from ..core.errors import InputError, unknown
+from ..core.files import digest
 
 Kind = Literal["methods", "metrics", "datasets"]
 KINDS: tuple[Kind, ...] = ("methods", "datasets", "metrics")

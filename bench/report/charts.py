@@ -9,8 +9,8 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from disbench.bench.leaderboard.runs import SQUARED_ERROR
-from disbench.bench.report.style import panels
+from ..leaderboard.runs import SQUARED_ERROR
+from .style import panels
 
 Colours = dict[str, str]
 MOST_TICKS = 8

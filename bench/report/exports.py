@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
-from disbench.bench.leaderboard.tables import ONLY_SETTING
-from disbench.bench.store.records import Manifest
+from ..leaderboard.tables import ONLY_SETTING
+from ..store.records import Manifest
 
 FORMULA = re.compile(r"^(?=[=+\-@\t\r])")
 MARKDOWN_SPECIAL = re.compile(r"([\\`*_\[\]<>|&$~#!])")

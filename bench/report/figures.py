@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 from safetensors.numpy import load_file
 
-from disbench.bench.files import digest
-from disbench.bench.leaderboard.tables import Tables
-from disbench.bench.report import charts, gallery
-from disbench.bench.report.exports import distinguishing_keys, number, setting_text
-from disbench.bench.report.style import method_colours
-from disbench.bench.store.records import Manifest
-from disbench.bench.store.store import Store
+from ..core.files import digest
+from ..leaderboard.tables import Tables
+from ..store.records import Manifest
+from ..store.store import Store
+from . import charts, gallery
+from .exports import distinguishing_keys, number, setting_text
+from .style import method_colours
 
 
 @dataclass(frozen=True)

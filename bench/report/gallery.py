@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
 
-from disbench.bench.report.style import COLOURS, panels
+from .style import COLOURS, panels
 
 Arrays = dict[str, np.ndarray]
 MOST_PANELS = 12

@@ -4,10 +4,10 @@ import hashlib
 import logging
 from pathlib import Path
 
-from disbench.bench import files
-from disbench.bench.errors import InputError
-from disbench.bench.store.records import Written
-from disbench.bench.store.store import Store
+from ..core import files
+from ..core.errors import InputError
+from ..store.records import Written
+from ..store.store import Store
 
 log = logging.getLogger("disbench")
 TABLES = ("runs", "settings", "leaderboard")

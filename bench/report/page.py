@@ -7,11 +7,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from disbench.bench.leaderboard.statistics import ALPHA, lucky_split
-from disbench.bench.leaderboard.tables import Tables
-from disbench.bench.report import exports
-from disbench.bench.report.style import method_colours
-from disbench.bench.store.records import Manifest
+from ..leaderboard.statistics import ALPHA, lucky_split
+from ..leaderboard.tables import Tables
+from ..store.records import Manifest
+from . import exports
+from .style import method_colours
 
 MOST_ROWS = 500  # of settings for a data set, or of failures; the CSV files have them all
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from disbench.bench import files
-from disbench.bench.leaderboard.runs import SQUARED_ERROR, runs_table, yardsticks
-from disbench.bench.leaderboard.tables import Tables, build_tables
-from disbench.bench.report import exports
-from disbench.bench.report.outputs import Outputs
-from disbench.bench.store.records import Manifest
-from disbench.bench.store.store import Store
+from ..core import files
+from ..leaderboard.runs import SQUARED_ERROR, runs_table, yardsticks
+from ..leaderboard.tables import Tables, build_tables
+from ..store.records import Manifest
+from ..store.store import Store
+from . import exports
+from .outputs import Outputs
 
 HARNESS = Path(__file__).parent.parent
 WORKER_IDLE_SECONDS = 2  # so that none outlives a command that was killed
@@ -46,10 +46,10 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
 
 def _report(manifest: Manifest, tables: Tables, store: Store, jobs: int) -> dict[str, bytes]:
     # Plotting libraries take a second to import, which an up-to-date sweep is spared.
-    from disbench.bench.report.figures import figures
-    from disbench.bench.report.page import render_page
-    from disbench.bench.report.resolved import resolved_sweep
-    from disbench.bench.report.style import render
+    from .figures import figures
+    from .page import render_page
+    from .resolved import resolved_sweep
+    from .style import render
 
     wanted = list(figures(manifest, tables, store))
     workers = max(min(jobs, len(wanted) // FIGURES_PER_WORKER), 1)

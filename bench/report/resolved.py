@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from disbench.bench.store.records import Manifest
+from ..store.records import Manifest
 
 
 def resolved_sweep(manifest: Manifest) -> str:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-from disbench.bench.store.records import Manifest
+from ..store.records import Manifest
 
 # Okabe and Ito's palette, then Tol's muted one. Both are safe for colour-blind readers.
 COLOURS = (

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from disbench.bench.report import exports
-from disbench.bench.store.records import Manifest
+from ..store.records import Manifest
+from . import exports
 
 MOST_ERRORS = 5
 WIDE = 10_000

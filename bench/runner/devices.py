@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from disbench.bench.errors import InputError
+from ..core.errors import InputError
 
 # More than one, so that a GPU trains while its other worker scores on the CPU.
 WORKERS_PER_GPU = 2

@@ -5,12 +5,12 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
-from disbench.bench.errors import describe
-from disbench.bench.runner import jobs
-from disbench.bench.runner.execution import Backlog, Execution
-from disbench.bench.runner.workers import Worker, WorkerLost, supervise, workers
-from disbench.bench.store.records import Stack
-from disbench.bench.sweep.plan import MetricSpec
+from ..core.errors import describe
+from ..store.records import Stack
+from ..sweep.plan import MetricSpec
+from . import jobs
+from .execution import Backlog, Execution
+from .workers import Worker, WorkerLost, supervise, workers
 
 PROBE_SECONDS = 0.5
 

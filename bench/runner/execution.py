@@ -6,14 +6,14 @@ from itertools import chain
 
 from rich.console import Console
 
-from disbench.bench.runner.devices import WORKERS_PER_GPU, gpus
-from disbench.bench.runner.progress import tracking
-from disbench.bench.runner.schedule import Scheduler
-from disbench.bench.runner.tasks import Tasks
-from disbench.bench.runner.workers import supervise, workers
-from disbench.bench.store.records import Schedule, Setting, Stack
-from disbench.bench.store.store import Store
-from disbench.bench.sweep.plan import Plan
+from ..store.records import Schedule, Setting, Stack
+from ..store.store import Store
+from ..sweep.plan import Plan
+from .devices import WORKERS_PER_GPU, gpus
+from .dispatch import Tasks
+from .progress import tracking
+from .stacks import Scheduler
+from .workers import supervise, workers
 
 Shard = tuple[int, int]  # I of N, counting from 1
 

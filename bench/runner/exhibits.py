@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from disbench.bench.data.data import Data
-from disbench.bench.scoring.decoder import Decoder
-from disbench.bench.scoring.metric import Sample
+from ..data.opened import OpenDataset
+from ..scoring.decoder import Decoder
+from ..scoring.metric import Sample
 
 COLUMNS = 8
 MOST_LATENTS = 12
@@ -17,7 +17,7 @@ POINTS = 500
 GRID_POINTS = 33
 
 
-def run_exhibits(data: Data, codes: Tensor, decoder: Decoder | None) -> dict[str, Tensor]:
+def run_exhibits(data: OpenDataset, codes: Tensor, decoder: Decoder | None) -> dict[str, Tensor]:
     """`codes` are those of the first scored rows. Latents are listed from the most active."""
     order = codes.std(0).argsort(descending=True, stable=True)[:MOST_LATENTS]
     values = data.values[data.scored_rows[: len(codes)]][:, data.varying]
@@ -56,7 +56,7 @@ def run_exhibits(data: Data, codes: Tensor, decoder: Decoder | None) -> dict[str
     return exhibits
 
 
-def contact_sheet(data: Data) -> dict[str, Tensor]:
+def contact_sheet(data: OpenDataset) -> dict[str, Tensor]:
     """One row per factor, along which the others change as little as the data allows."""
     rows = data.scored_rows[:POINTS]
     names = "\n".join(data.all_factors[column].name for column in data.varying)
@@ -76,7 +76,7 @@ def contact_sheet(data: Data) -> dict[str, Tensor]:
     return sheet | {"sheet_png": _png(data.observe(np.array(picks or rows[:COLUMNS])))}
 
 
-def _plane(data: Data) -> Tensor:
+def _plane(data: OpenDataset) -> Tensor:
     """The (D, 2) projection on which vectors are drawn: as they are, or on principal components."""
     if data.shape[0] <= 2:
         return torch.eye(data.shape[0], 2)

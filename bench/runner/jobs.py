@@ -7,24 +7,24 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from disbench.bench.data.data import Data, DataSpec
-from disbench.bench.data.on_device import DeviceData
-from disbench.bench.errors import describe
-from disbench.bench.imports import import_for_good
-from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.sources import Plugin
-from disbench.bench.runner.devices import prepare_gpu
-from disbench.bench.runner.exhibits import contact_sheet, run_exhibits
-from disbench.bench.scoring.decoder import Decoder
-from disbench.bench.scoring.metric import Sample, evaluate
-from disbench.bench.scoring.yardsticks import noise_sample, perfect_sample
-from disbench.bench.store.model import Model, encode
-from disbench.bench.store.records import Run, Scores, Stack, library_versions
-from disbench.bench.sweep.plan import MetricSpec
-from disbench.bench.train.checkpoint import EarlierFailure, restore_state, save_state, to_bytes
-from disbench.bench.train.method import Method, has_decoder
-from disbench.bench.train.noise import derived_seed
-from disbench.bench.train.trainer import Diverged, Member, Outcome, Trainer, TrainingData
+from ..api.models import Model, encode
+from ..core.errors import describe
+from ..core.imports import import_for_good
+from ..core.noise import derived_seed
+from ..data.on_device import DeviceData
+from ..data.opened import DataSpec, OpenDataset
+from ..plugins.loading import load_class
+from ..plugins.sources import Plugin
+from ..scoring.decoder import Decoder
+from ..scoring.metric import Sample, evaluate
+from ..scoring.yardsticks import noise_sample, perfect_sample
+from ..store.records import Run, Scores, Stack, library_versions
+from ..sweep.plan import MetricSpec
+from ..train.checkpoint import EarlierFailure, restore_state, save_state, to_bytes
+from ..train.method import Method, has_decoder
+from ..train.trainer import Diverged, Member, Outcome, Trainer, TrainingData
+from .devices import prepare_gpu
+from .exhibits import contact_sheet, run_exhibits
 
 DECODER_ROWS = 1000
 PEER_ROWS = 2000
@@ -140,16 +140,16 @@ def prepare(spec: DataSpec) -> None:
     _open(spec)
 
 
-def _open(spec: DataSpec) -> Data:
+def _open(spec: DataSpec) -> OpenDataset:
     key = (spec.identity, spec.options)
     if _held.get("data", (None,))[0] != key:
         _held.clear()
         _use_threads(1)
-        _held["data"] = (key, Data(spec))
+        _held["data"] = (key, OpenDataset(spec))
     return _held["data"][1]
 
 
-def _on_device(data: Data, device: str) -> TrainingData:
+def _on_device(data: OpenDataset, device: str) -> TrainingData:
     if device == "cpu":
         return data
     if "on_device" not in _held:
@@ -186,7 +186,7 @@ def record(job: TrainingJob, member: Member, shape: tuple[int, ...], error: str 
 
 
 def _finish(
-    job: TrainingJob, member: Member, data: Data, restarts: list[Outcome], seconds: float
+    job: TrainingJob, member: Member, data: OpenDataset, restarts: list[Outcome], seconds: float
 ) -> tuple[Run, bytes | None]:
     """Keep the restart with the lowest loss, which needs no labels."""
     outcome = min(restarts, key=lambda outcome: outcome.final_loss)
@@ -213,7 +213,7 @@ def _finish(
     return run, arrays
 
 
-def _decoder(model: Method, data: Data, codes: torch.Tensor) -> Decoder | None:
+def _decoder(model: Method, data: OpenDataset, codes: torch.Tensor) -> Decoder | None:
     if not has_decoder(model):
         return None
     examples = torch.cat(list(data.examples(data.scored_rows[: len(codes)])))

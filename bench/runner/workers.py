@@ -16,9 +16,9 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
 from tqdm import tqdm
 
-import disbench
-from disbench.bench.errors import InputError
-from disbench.bench.imports import import_for_good
+from ..core.errors import InputError
+from ..core.imports import import_for_good
+from ..core.versions import __version__
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -113,7 +113,7 @@ class DaskWorker(Worker):
         started = time.monotonic()
         try:
             with parallel_config(backend=_dask_backend(self.client)):
-                task = delayed(_on_cluster)(disbench.__version__, seconds, job, args, kwargs)
+                task = delayed(_on_cluster)(__version__, seconds, job, args, kwargs)
                 return Parallel(n_jobs=2, batch_size=1)([task])[0]
         except KilledWorker:
             if seconds and time.monotonic() - started > seconds:
@@ -215,8 +215,8 @@ def _start_worker(parent: int) -> None:
 def _on_cluster(
     version: str, seconds: float | None, job: Callable[..., T], args: Any, kwargs: Any
 ) -> T:
-    if version != disbench.__version__:
-        raise InputError(f"a worker has disbench {disbench.__version__}, and the sweep {version}")
+    if version != __version__:
+        raise InputError(f"a worker has disbench {__version__}, and the sweep {version}")
     with _one_at_a_time:
         # Only ending the process stops a plug-in that hangs. Dask's nanny starts a new one.
         alarm = threading.Timer(seconds or threading.TIMEOUT_MAX, os._exit, [1])

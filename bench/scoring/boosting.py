@@ -6,7 +6,7 @@ steps in the leaves and a rate of 0.1. Only the search for thresholds differs: s
 
 import numpy as np
 
-from disbench.bench.scoring.trees import LEAVES, TreeGrower
+from .trees import LEAVES, TreeGrower
 
 ROUNDS, RATE = 100, 0.1
 TREES_AT_ONCE = 64  # to stay in the cache

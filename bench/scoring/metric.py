@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.options import Configurable
-from disbench.bench.scoring.factors import Factor
-from disbench.bench.scoring.information import BINS, binned, entropy, mutual_information
+from ..core.errors import InputError
+from ..core.factors import Factor
+from ..plugins.options import Configurable
+from .information import BINS, binned, entropy, mutual_information
 
 if TYPE_CHECKING:
-    from disbench.bench.scoring.decoder import Decoder
+    from .decoder import Decoder
 
 FEWEST_ROWS = 50
 MOST_CLASSES = 256

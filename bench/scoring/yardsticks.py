@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from disbench.bench.scoring.factors import Factor
-from disbench.bench.scoring.metric import Sample
+from ..core.factors import Factor
+from .metric import Sample
 
 # The scale of a VAE's unused latents. Some metrics weigh latents by their scale.
 SPARE_SCALE = 0.01

@@ -5,10 +5,10 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from disbench.bench.errors import InputError
-from disbench.bench.files import PARTIAL_SUFFIX
-from disbench.bench.store.records import Schedule
-from disbench.bench.store.store import Store
+from ..core.errors import InputError
+from ..core.files import PARTIAL_SUFFIX
+from .records import Schedule
+from .store import Store
 
 # Only files named as the store names them are ever removed.
 OWN_NAME = re.compile(

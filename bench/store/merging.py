@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from disbench.bench import files
-from disbench.bench.errors import InputError
-from disbench.bench.store.records import Manifest, Setting, Yardsticks
-from disbench.bench.store.store import Store
+from ..core import files
+from ..core.errors import InputError
+from .records import Manifest, Setting, Yardsticks
+from .store import Store
 
 
 def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifest:

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from pydantic.dataclasses import dataclass
 
-import disbench
-from disbench.bench.files import digest
+from ..core.files import digest
+from ..core.versions import __version__
 
 FORMAT = 1
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pandas", "joblib")
@@ -155,5 +155,5 @@ class Written(Document):
 
 @cache
 def library_versions() -> dict[str, str]:
-    own = {"disbench": disbench.__version__, "python": platform.python_version()}
+    own = {"disbench": __version__, "python": platform.python_version()}
     return own | {name: version(name) for name in LIBRARIES}

@@ -12,9 +12,9 @@ from filelock import FileLock
 from pydantic import ValidationError
 from safetensors import safe_open
 
-from disbench.bench import files
-from disbench.bench.errors import InputError
-from disbench.bench.store.records import FORMAT, Document, Manifest, Run
+from ..core import files
+from ..core.errors import InputError
+from .records import FORMAT, Document, Manifest, Run
 
 D = TypeVar("D", bound=Document)
 log = logging.getLogger("disbench")

@@ -6,11 +6,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.plugins.options import options_of
-from disbench.bench.sweep.entries import Entry, at, mapping
-from disbench.bench.sweep.reading import Place
-from disbench.bench.train.settings import TrainSettings
+from ..core.errors import InputError, unknown
+from ..plugins.options import options_of
+from ..train.settings import TrainSettings
+from .entries import Entry, at, mapping
+from .reading import Place
 
 Axes = dict[str, list[Any]]
 

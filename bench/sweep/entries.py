@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.plugins.options import Configurable, options_of
-from disbench.bench.plugins.sources import KINDS, Kind, Plugin, find
-from disbench.bench.sweep.reading import Place, SweepFile
+from ..core.errors import InputError, unknown
+from ..plugins.options import Configurable, options_of
+from ..plugins.sources import KINDS, Kind, Plugin, find
+from .reading import Place, SweepFile
 
 MOST_RUNS = 1_000_000
 MOST_SEEDS = 100_000

@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from disbench.bench.data.data import Data, DataSpec
-from disbench.bench.data.dataset import Dataset
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.files import digest
-from disbench.bench.leaderboard.columns import LEADING, TRAILING
-from disbench.bench.plugins.loading import blamed_on, load_class
-from disbench.bench.plugins.options import for_data, options_of, values_of
-from disbench.bench.plugins.sources import Plugin, find
-from disbench.bench.scoring.metric import Metric, require_scorable
-from disbench.bench.scoring.yardsticks import noise_sample
-from disbench.bench.store.records import (
+from ..core.errors import InputError, unknown
+from ..core.files import digest
+from ..data.dataset import Dataset
+from ..data.opened import DataSpec, OpenDataset
+from ..plugins.loading import blamed_on, load_class
+from ..plugins.options import for_data, options_of, values_of
+from ..plugins.sources import Plugin, find
+from ..scoring.metric import Metric, require_scorable
+from ..scoring.yardsticks import noise_sample
+from ..store.columns import LEADING, TRAILING
+from ..store.records import (
     OTHER_SEEDS,
     DatasetInfo,
     Manifest,
@@ -22,11 +22,11 @@ from disbench.bench.store.records import (
     Setting,
     library_versions,
 )
-from disbench.bench.sweep.axes import Axes, axes_of, combinations, count, split_entry
-from disbench.bench.sweep.entries import MOST_RUNS, Entry, Sweep, at
-from disbench.bench.train.method import Method, takes_steps
-from disbench.bench.train.networks import CONV_SIZES
-from disbench.bench.train.settings import TrainSettings
+from ..train.method import Method, takes_steps
+from ..train.networks import CONV_SIZES
+from ..train.settings import TrainSettings
+from .axes import Axes, axes_of, combinations, count, split_entry
+from .entries import MOST_RUNS, Entry, Sweep, at
 
 MOST_DATASETS = 1000
 
@@ -79,7 +79,7 @@ def plan(sweep: Sweep) -> Plan:
     specs, infos, grids = {}, [], []
     for entry, label, spec, own_train in variants:
         with at(*entry.place):
-            data = Data(spec)
+            data = OpenDataset(spec)
             shared = _default_train(data, sweep) | train | own_train
             given = train | own_train
             users = [m for m in methods if m.datasets is None or entry.label in m.datasets]
@@ -199,7 +199,7 @@ def _variants(entry: Entry, sweep: Sweep) -> list[tuple[Entry, str, DataSpec, Ax
     return variants
 
 
-def _default_train(data: Data, sweep: Sweep) -> Axes:
+def _default_train(data: OpenDataset, sweep: Sweep) -> Axes:
     latents = 10 if data.images else len(data.varying) or min(data.shape[0], 10)
     suited = values_of(TrainSettings(data.images, latents=latents))
     if data.images and not _fits_conv(data):
@@ -222,11 +222,11 @@ def _grid(
     return own | method.own, train
 
 
-def _fits_conv(data: Data) -> bool:
+def _fits_conv(data: OpenDataset) -> bool:
     return data.images and data.shape[1] == data.shape[2] and data.shape[1] in CONV_SIZES
 
 
-def _require_trainable(data: Data, train: Axes) -> None:
+def _require_trainable(data: OpenDataset, train: Axes) -> None:
     if "conv" in train["network"] and not _fits_conv(data):
         raise InputError(
             f"`network: conv` takes square pictures of {CONV_SIZES} pixels, not {data.shape}"
@@ -235,7 +235,7 @@ def _require_trainable(data: Data, train: Axes) -> None:
         raise InputError("`likelihood: bernoulli` is for pictures, and this data set holds vectors")
 
 
-def _require_scorable(data: Data, latents: int, metrics: dict[str, MetricSpec]) -> None:
+def _require_scorable(data: OpenDataset, latents: int, metrics: dict[str, MetricSpec]) -> None:
     sample = noise_sample(data.scored_values, data.factors, latents)
     for name, spec in metrics.items():
         with blamed_on(spec.plugin):
@@ -243,7 +243,7 @@ def _require_scorable(data: Data, latents: int, metrics: dict[str, MetricSpec]) 
 
 
 def _dataset_info(
-    label: str, spec: DataSpec, data: Data, train: Axes, metrics: list[MetricInfo]
+    label: str, spec: DataSpec, data: OpenDataset, train: Axes, metrics: list[MetricInfo]
 ) -> DatasetInfo:
     factors = [factor.name for factor in data.factors]
     return DatasetInfo(

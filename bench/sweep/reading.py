@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from disbench.bench.errors import InputError
+from ..core.errors import InputError
 
 MOST_BYTES = 2**20
 MOST_DEPTH = 20

@@ -7,9 +7,9 @@ import torch
 from safetensors.torch import load, save
 from torch import Tensor
 
-from disbench.bench.train.engines import Plain
-from disbench.bench.train.method import load_weights
-from disbench.bench.train.trainer import Trainer
+from .engines import Plain
+from .method import load_weights
+from .trainer import Trainer
 
 PLAIN_TYPES = (bool, int, float, str)
 

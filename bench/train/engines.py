@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disbench.bench.plugins.options import options_of
-from disbench.bench.train.graph import trace
-from disbench.bench.train.method import Method
-from disbench.bench.train.noise import GLOBAL_RNG, Draw, Noise, derived_seed
-from disbench.bench.train.optimizers import stacked_optimizer
-from disbench.bench.train.own_draws import Call, supplying
-from disbench.bench.train.step import Step
+from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed
+from ..plugins.options import options_of
+from .fast.graph import trace
+from .fast.optimizers import stacked_optimizer
+from .fast.own_draws import Call, supplying
+from .method import Method
+from .step import Step
 
 
 class Engine:

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
-from disbench.bench.plugins.options import Configurable
-from disbench.bench.train.setup import Setup
-from disbench.bench.train.step import EXACT_JACOBIAN_ENTRIES, Step
+from ..plugins.options import Configurable
+from .setup import Setup
+from .step import EXACT_JACOBIAN_ENTRIES, Step
 
 Terms = dict[str, Tensor]
 

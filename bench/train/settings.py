@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat
 
-from disbench.bench.plugins.options import Configurable, by_data
+from ..plugins.options import Configurable, by_data
 
 
 class TrainSettings(Configurable):

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from disbench.bench.train.networks import MixedPrecision, conv_decoder, conv_encoder, mlp
+from .networks import MixedPrecision, conv_decoder, conv_encoder, mlp
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from disbench.bench.train.noise import Draw
+from ..core.noise import Draw
 
 # Up to this many latents x outputs, a whole Jacobian costs little more than a sample of it.
 EXACT_JACOBIAN_ENTRIES = 1024

@@ -11,11 +11,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from disbench.bench.train.engines import Engine, Plain, seed_global_generators
-from disbench.bench.train.method import Method, takes_steps
-from disbench.bench.train.noise import FIT, Noise, derived_seed
-from disbench.bench.train.setup import Setup
-from disbench.bench.train.stacking import NotStackable, stack
+from ..core.noise import FIT, Noise, derived_seed
+from .engines import Engine, Plain, seed_global_generators
+from .fast.stacking import NotStackable, stack
+from .method import Method, takes_steps
+from .setup import Setup
 
 CURVE_POINTS = 100
 FIT_ROWS = 10_000

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disbench.bench.train.method import Method
+from .method import Method
 
 TRUSTED_PACKAGES = ("sklearn.", "scipy.sparse.", "numpy.dtype")
 

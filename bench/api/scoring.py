@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from disbench.bench.errors import InputError, unknown
-from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.sources import find
-from disbench.bench.scoring.factors import FACTOR_KINDS, Factor
-from disbench.bench.scoring.metric import Metric, Sample, evaluate, require_scorable
-from disbench.bench.scoring.yardsticks import noise_sample, perfect_sample
-from disbench.bench.tables.frames import as_frame, factors_of, numbers_of, require_same_order
+from ..core.errors import InputError, unknown
+from ..core.factors import FACTOR_KINDS, Factor
+from ..plugins.loading import load_class
+from ..plugins.sources import find
+from ..scoring.metric import Metric, Sample, evaluate, require_scorable
+from ..scoring.yardsticks import noise_sample, perfect_sample
+from ..user_files.frames import as_frame, factors_of, numbers_of, require_same_order
 
 DEFAULT_METRICS = ("mig", "dci", "identifiability", "mcc")
 RELIABLE_ROWS = 500

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.distributions import Distribution
 from torch.overrides import TorchFunctionMode
 
-from disbench.bench.train.recording import tensors_in
+from .recording import tensors_in
 
 Call = Callable[[], Tensor]
 # What these draw depends on their first argument's shape, and not on its values.

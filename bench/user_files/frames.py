@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disbench.bench.errors import InputError
-from disbench.bench.scoring.factors import Factor
+from ..core.errors import InputError
+from ..core.factors import Factor
 
 
 def as_frame(data: Any, what: str) -> pd.DataFrame:

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from disbench.bench import files
-from disbench.bench.errors import describe
-from disbench.bench.runner import jobs
-from disbench.bench.runner.progress import Tracker
-from disbench.bench.runner.schedule import Scheduler
-from disbench.bench.runner.workers import OutOfTime, Worker, WorkerLost
-from disbench.bench.store.records import DatasetInfo, Run, Setting, Stack, Yardsticks
-from disbench.bench.store.store import Store
-from disbench.bench.sweep.plan import MetricSpec, Plan
-from disbench.bench.train.trainer import Member
+from ..core import files
+from ..core.errors import describe
+from ..store.records import DatasetInfo, Run, Setting, Stack, Yardsticks
+from ..store.store import Store
+from ..sweep.plan import MetricSpec, Plan
+from ..train.trainer import Member
+from . import jobs
+from .progress import Tracker
+from .stacks import Scheduler
+from .workers import OutOfTime, Worker, WorkerLost
 
 P = ParamSpec("P")
 T = TypeVar("T")

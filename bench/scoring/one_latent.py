@@ -1,37 +1,12 @@
-"""How well one latent stands for one factor, and matching them one to one."""
+"""How much of a factor one latent explains by itself."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression, linear_sum_assignment
+from scipy.optimize import isotonic_regression
+from scipy.stats import rankdata
 
-from disbench.bench.scoring.metric import Sample
+from .metric import Sample
 
 MOST_ARCS = 128
-
-
-def ranks(column: np.ndarray) -> np.ndarray:
-    """Mid-ranks, so that ties stay tied."""
-    _, position, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[position]
-
-
-def unit_ranks(columns: np.ndarray) -> np.ndarray:
-    """Centred ranks of unit length, whose dot products are Spearman correlations."""
-    centred = np.array([ranks(column) - (len(column) + 1) / 2 for column in columns.T])
-    centred = centred.reshape(columns.T.shape)
-    lengths = np.linalg.norm(centred, axis=1, keepdims=True)
-    centred /= np.where(lengths > 0, lengths, 1)
-    return centred.T
-
-
-def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Absolute rank correlations between columns. A constant column correlates with nothing."""
-    return np.abs(unit_ranks(first).T @ unit_ranks(second)).clip(max=1)
-
-
-def matched_mean(scores: np.ndarray, by: np.ndarray | None = None) -> float:
-    """The mean over columns after the best one-to-one matching. An unmatched column counts as 0."""
-    matching = linear_sum_assignment(scores if by is None else by, maximize=True)
-    return float(scores[matching].sum() / scores.shape[1])
 
 
 def explained_by_one_latent(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +18,7 @@ def explained_by_one_latent(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     shares = np.zeros((2, sample.codes.shape[1], len(sample.factors)))
     targets = [_target(sample, column) for column in range(len(sample.factors))]
     for latent in np.flatnonzero(~sample.constant):
-        z = ranks(sample.codes[:, latent])
+        z = rankdata(sample.codes[:, latent])
         levels, level = np.unique(z[sample.train], return_inverse=True)
         for column, (factor, target) in enumerate(zip(sample.factors, targets, strict=True)):
             if factor.kind in ("categorical", "cyclic"):
@@ -62,7 +37,7 @@ def _target(sample: Sample, column: int) -> np.ndarray:
     if kind == "categorical":
         return sample.classes[:, column]
     if kind != "cyclic":
-        return ranks(values)
+        return rankdata(values)
     # Any unit will do: the circle closes one typical gap after the largest value.
     distinct = len(np.unique(values))
     return np.exp(2j * np.pi * values / (np.ptp(values) * distinct / (distinct - 1)))

@@ -9,18 +9,18 @@ import joblib
 import pandas as pd
 from rich.console import Console
 
-from disbench.bench.errors import InputError
-from disbench.bench.leaderboard.runs import SQUARED_ERROR
-from disbench.bench.report.outputs import Outputs
-from disbench.bench.report.publishing import publish
-from disbench.bench.runner.execution import Execution, Shard
-from disbench.bench.runner.workers import cluster_size
-from disbench.bench.store.model import Model, load
-from disbench.bench.store.records import Manifest
-from disbench.bench.store.store import Store
-from disbench.bench.sweep.entries import parse
-from disbench.bench.sweep.plan import Plan, plan
-from disbench.bench.sweep.reading import SweepFile, read_sweep
+from ..core.errors import InputError
+from ..leaderboard.runs import SQUARED_ERROR
+from ..report.outputs import Outputs
+from ..report.publishing import publish
+from ..runner.execution import Execution, Shard
+from ..runner.workers import cluster_size
+from ..store.records import Manifest
+from ..store.store import Store
+from ..sweep.entries import parse
+from ..sweep.plan import Plan, plan
+from ..sweep.reading import SweepFile, read_sweep
+from .models import Model, load
 
 
 @dataclass(frozen=True)

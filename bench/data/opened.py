@@ -8,22 +8,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from disbench.bench import files
-from disbench.bench.data.cache import content_digest, converted
-from disbench.bench.data.dataset import Dataset, Generated, Stored, resize
-from disbench.bench.data.mapped import LargeMap, take_rows
-from disbench.bench.data.narrowing import Narrowing
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.loading import blamed_on, load_class
-from disbench.bench.plugins.options import portable
-from disbench.bench.plugins.sources import Plugin
-from disbench.bench.train.noise import PIXEL_NOISE, ROWS, Draw, Noise
+from ..core import files
+from ..core.errors import InputError
+from ..core.noise import PIXEL_NOISE, ROWS, Draw, Noise
+from ..plugins.loading import blamed_on, load_class
+from ..plugins.options import portable
+from ..plugins.sources import Plugin
+from .cache import content_digest, converted
+from .dataset import Dataset, Generated, Stored, resize
+from .mapped import LargeMap, take_rows
+from .narrowing import Narrowing
 
 # From this size on, a third of the rows, up to this many, is kept from training and scored.
 LARGE = 15_000
 FEWEST_ROWS = 30
 KEPT_IN_MEMORY = 2**27  # bytes of rendered pictures
 VALUES_AT_ONCE = 2**20
+FEW_COLUMNS = 64  # up to which a full singular value decomposition is quick
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class DataSpec:
         return load_class(self.plugin, Dataset)(**self.options)
 
 
-class Data:
+class OpenDataset:
     def __init__(self, spec: DataSpec) -> None:
         self.dataset = dataset = spec.dataset()
         # Examples in memory or mapped, at `position[row]`. None where they are rendered on demand.
@@ -190,9 +191,10 @@ def as_floats(held: Tensor) -> Tensor:
 
 
 def _largest_singular_value(matrix: np.ndarray) -> float:
-    """By power iteration, which stays linear in the size of wide data."""
-    direction = np.random.default_rng(0).normal(size=matrix.shape[1])
-    for _ in range(30):
-        direction = matrix.T @ (matrix @ direction / np.abs(direction).max())
-        direction /= np.abs(direction).max()
-    return float(np.linalg.norm(matrix @ direction) / np.linalg.norm(direction))
+    """By Lanczos iteration, which stays linear in the size of wide data."""
+    if min(matrix.shape) <= FEW_COLUMNS:
+        return float(np.linalg.norm(matrix, 2))
+    from scipy.sparse.linalg import svds
+
+    start = np.random.default_rng(0).normal(size=min(matrix.shape))
+    return float(svds(matrix, k=1, v0=start, return_singular_vectors=False)[0])

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from disbench.bench.plugins.options import options_of
-from disbench.bench.train.engines import (
+from ...core.noise import GLOBAL_RNG, Noise, derived_seed
+from ...plugins.options import options_of
+from ..engines import (
     Plain,
     Stacked,
     making_tensors_on,
     noise_for,
     seed_global_generators,
 )
-from disbench.bench.train.method import Method
-from disbench.bench.train.noise import GLOBAL_RNG, Noise, derived_seed
-from disbench.bench.train.optimizers import optimizer_settings
-from disbench.bench.train.own_draws import Call, Noting
+from ..method import Method
+from .optimizers import optimizer_settings
+from .own_draws import Call, Noting
 
 Builder = Callable[[], Method]
 Batches = Callable[[Noise, int], Tensor]

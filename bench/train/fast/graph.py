@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from disbench.bench.train import kernels
-from disbench.bench.train.recording import Values, record, storages, tensors_in, written_by
+from . import kernels
+from .recording import Values, record, storages, tensors_in, written_by
 
 aten = torch.ops.aten
 SHAPE_ONLY = (aten.zeros_like.default, aten.ones_like.default, aten.new_zeros.default)

@@ -9,13 +9,13 @@ import torch
 from safetensors.torch import load as load_tensors
 from torch import Tensor
 
-from disbench.bench.errors import InputError
-from disbench.bench.plugins.loading import blamed_on, load_class
-from disbench.bench.plugins.sources import Plugin, find
-from disbench.bench.store.records import Run
-from disbench.bench.store.store import Store
-from disbench.bench.train.method import Method, load_weights
-from disbench.bench.train.setup import Setup
+from ..core.errors import InputError
+from ..plugins.loading import blamed_on, load_class
+from ..plugins.sources import Plugin, find
+from ..store.records import Run
+from ..store.store import Store
+from ..train.method import Method, load_weights
+from ..train.setup import Setup
 
 BATCH = 250
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from disbench.bench.train import convolutions, products
+from . import convolutions, products
 
 aten = torch.ops.aten
 LOG2_E = torch.tensor(math.log2(math.e), dtype=torch.float32)

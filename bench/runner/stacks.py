@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from disbench.bench.store.records import Manifest, Setting, Stack
-from disbench.bench.train.trainer import stacks_well
+from ..store.records import Manifest, Setting, Stack
+from ..train.trainer import stacks_well
 
 MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.

@@ -13,7 +13,7 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from disbench.bench.errors import InputError, unknown
+from ..core.errors import InputError, unknown
 
 SPACES = " "
 DELIMITERS = ("\t", ";", ",", "|", SPACES)

@@ -1,0 +1,1 @@
+"""What a Python program calls. The commands call the same code."""

@@ -1,0 +1,1 @@
+"""The optional recorder, which trains a stack of models as one graph."""
