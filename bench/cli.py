@@ -153,5 +153,10 @@ def _parser() -> argparse.ArgumentParser:
     store = command("store", "show the size of a folder's stored runs, and remove unused ones")
     store.add_argument("out", type=_path, nargs="?", default=Path("results"), metavar="DIR")
     store.add_argument("--forget", metavar="NAME", help="stop counting this sweep's runs as used")
-    store.add_argument("--clean", action="store_true", help="remove the runs that no sweep uses")
+    store.add_argument(
+        "--clean",
+        action="store_true",
+        help="list the runs that no sweep uses, and ask to remove them",
+    )
+    store.add_argument("--yes", action="store_true", help="with --clean, remove without asking")
     return parser

@@ -58,7 +58,8 @@ def value_range(path: Path, blocks: Blocks) -> tuple[float, float]:
     for block in blocks():
         if block.dtype.kind not in "buif":
             raise InputError(f"{path}: the examples must be numbers, not {block.dtype}")
-        for row, *_ in np.argwhere(~np.isfinite(block))[:1]:
+        if not np.isfinite(block).all():
+            row = np.argwhere(~np.isfinite(block))[0, 0]
             raise InputError(f"{path}: example {rows + row + 1} holds a missing or infinite value")
         low, high, rows = (
             min(low, float(block.min())),

@@ -36,7 +36,8 @@ def match_rows(
         inside = path.relative_to(folder).as_posix()
         for spelling in {inside, inside.removesuffix(path.suffix), path.name, path.stem}:
             namesakes = known.setdefault(_folded(spelling), [])
-            namesakes += [path] * (path not in namesakes[-1:])
+            if not namesakes or namesakes[-1] != path:
+                namesakes.append(path)
 
     def find(name: object) -> Path | None:
         parts = PurePosixPath(str(name).strip().replace("\\", "/")).parts

@@ -123,7 +123,7 @@ class Arrays(Stored):
     ) -> Contents:
         table = pd.DataFrame(index=range(rows)) if table is None else table
         if len(table) != rows:
-            transposed = " Are they transposed?" * (rows == table.shape[1])
+            transposed = " Are they transposed?" if rows == table.shape[1] else ""
             raise InputError(
                 f"there are {rows} examples, and the factors are {table.shape}.{transposed}"
             )

@@ -7,6 +7,7 @@ class Autoencoder(Method):
     """Reconstruction and nothing else."""
 
     citation = "Hinton and Salakhutdinov 2006"
+    stackable = True
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         return {"reconstruction": self.reconstruction(self.decoder(self.encoder(x)), x)}

@@ -11,6 +11,7 @@ class Alpha(BoxAutoencoder):
     """The decoder is a sum, in data space, of one curve per latent."""
 
     citation = "Pan, Niu and Zhang 2023, Eq. 4"
+    stackable = True
     grid = {"latent_noise": [0.02, 0.05, 0.1], "bound": [0.03, 1]}
     restarts = by_data(images=4, vectors=1)
 

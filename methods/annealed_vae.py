@@ -8,6 +8,7 @@ class AnnealedVAE(RegularizedVAE):
     """The KL term is held at a capacity that rises during training."""
 
     citation = "Burgess et al. 2018"
+    stackable = True
     grid = {"capacity": by_data(images=[5, 10, 25, 50, 75, 100], vectors=[2, 3, 4, 6, 9, 12])}
 
     capacity: NonNegativeFloat = by_data(images=10.0, vectors=6.0)  # nats

@@ -11,6 +11,7 @@ class BetaTCVAE(RegularizedVAE):
     """Beta weighs only the total-correlation part of the KL term."""
 
     citation = "Chen et al. 2018"
+    stackable = True
     grid = {"beta": [1, 2, 4, 6, 8, 10]}
 
     beta: NonNegativeFloat = 6.0

@@ -11,6 +11,7 @@ class DIPVAE(RegularizedVAE):
     """The covariance of the means (I) or of the whole posterior (II) is pulled to the identity."""
 
     citation = "Kumar, Sattigeri and Balakrishnan 2018"
+    stackable = True
     grid = {"variant": ["I", "II"], "strength": [1, 5, 20]}
 
     variant: Literal["I", "II"] = "I"

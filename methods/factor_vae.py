@@ -12,6 +12,7 @@ class FactorVAE(RegularizedVAE):
     """A discriminator estimates the total correlation, which is penalised."""
 
     citation = "Kim and Mnih 2018"
+    stackable = True
     grid = {"gamma": by_data(images=[10, 20, 30, 40, 50, 100], vectors=[1, 2, 5, 10, 20, 50])}
 
     gamma: NonNegativeFloat = by_data(images=20.0, vectors=5.0)

@@ -14,6 +14,7 @@ class GDRAE(BoxAutoencoder):
     """An autoencoder whose decoder has orthogonal Jacobian columns with separable lengths."""
 
     citation = "Pan, Niu and Zhang 2023, Eq. 9"
+    stackable = True
     grid = {
         "s_norm": by_data(images=[0.01, 0.1, 1], vectors=[0.003, 0.01, 0.03]),
         "ortho": by_data(images=[0.1, 1], vectors=[0.003, 0.03]),

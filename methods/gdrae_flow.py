@@ -13,6 +13,7 @@ class GDRAEFlow(BoxAutoencoder):
     """GDRAE as its authors released it: a flow decoder, a dense predictor and other penalties."""
 
     citation = "Pan, Niu and Zhang 2023, released code"
+    stackable = True
     grid = {"capacity": [3, 10, 30], "spectral": [100, 1000]}
 
     flow_width: Annotated[int, Field(ge=8, multiple_of=2)] = by_data(images=1024, vectors=32)

@@ -11,6 +11,7 @@ class QLAE(Method):
     """Each latent is rounded to one of a few learned values, under strong weight decay."""
 
     citation = "Hsu et al. 2023"
+    stackable = True
     grid = {
         "weight_decay": [0.01, 0.1, 1],
         "commitment": by_data(images=[0.001, 0.01], vectors=[0.01, 0.25]),

@@ -14,6 +14,7 @@ class RAE(Method):
     """An autoencoder with a smoothed decoder, and a mixture fitted to its codes afterwards."""
 
     citation = "Ghosh et al. 2020"
+    stackable = True
     grid = {
         "regularizer": ["gradient_penalty", "weight_decay", "spectral_norm"],
         "beta": by_data(images=[0.1, 1], vectors=[0.001, 0.01]),

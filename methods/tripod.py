@@ -16,6 +16,7 @@ class Tripod(BoxAutoencoder):
     """Quantised latents that are independent and that interact little in the decoder."""
 
     citation = "Hsu et al. 2024"
+    stackable = True
     grid = {"independence": [1e-4, 1e-2], "hessian": [1e-4, 1e-3, 1e-2]}
 
     levels: Annotated[int, Field(ge=2)] = 12

@@ -18,16 +18,17 @@ from disbench.datasets.rooms import Rooms
 
 OPEN = """
 from disbench.bench.data.opened import OpenDataset, DataSpec
-from disbench.bench.plugins.sources import find
+from disbench.bench.plugins.finding import find
 data = OpenDataset(DataSpec(find("datasets", "shapes3d"), {{"path": "{path}"}}))
 """
 DRAW = """
 import time
-from disbench import Method
-from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
+from disbench.bench.runner.devices import has_native_bf16
+from disbench.bench.train import fast
+from disbench.bench.train.instance import Member, Recipe
 from disbench.bench.train.settings import TrainSettings
-from disbench.bench.train.trainer import Member, Trainer
+from disbench.bench.train.trainer import Trainer
 drawing, batches = [], data.batches
 def timed(*arguments):
     started = time.perf_counter()
@@ -35,11 +36,12 @@ def timed(*arguments):
     drawing.append(time.perf_counter() - started)
     return x
 data.batches = timed
-method = load_class(find("methods", "beta_vae"), Method)
-trainer = Trainer(method, [Member({}, 0)], values_of(TrainSettings(True)), data, bf16=True)
-drawing, before = [], trainer.seconds
+train = values_of(TrainSettings(True))
+recipe = Recipe(find("methods", "beta_vae"), train, data.shape, has_native_bf16())
+trainer = Trainer(fast.stack(recipe, [Member({}, 0)], data), data)
+drawing, started = [], time.perf_counter()
 trainer.advance(steps=150)
-print(f"{sum(drawing) / (trainer.seconds - before):.1%}")
+print(f"{sum(drawing) / (time.perf_counter() - started):.1%}")
 """
 PLAN = """
 from pathlib import Path

@@ -4,43 +4,51 @@ python speed/step_costs.py
 """
 
 import time
+from functools import partial
 from statistics import median
 
 import torch
 
 from disbench import Method
 from disbench.bench.data.opened import DataSpec, OpenDataset
+from disbench.bench.plugins.finding import available, find
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
-from disbench.bench.plugins.sources import available, find
+from disbench.bench.runner.devices import has_native_bf16
 from disbench.bench.runner.workers import Worker
+from disbench.bench.train import fast
+from disbench.bench.train.instance import Instance, Member, Recipe
 from disbench.bench.train.method import takes_steps
+from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
-from disbench.bench.train.trainer import Member, Trainer
+from disbench.bench.train.trainer import Trainer
 
 # Data set, latents and seeds in the stack.
 CASES = (("sector", 2, 10), ("sprites", 10, 1))
 REPEATS = 3
 
 
-def milliseconds(name: str, dataset: str, latents: int, seeds: int, fast: bool) -> float:
+def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bool) -> float:
     torch.set_flush_denormal(True)
     data = OpenDataset(DataSpec(find("datasets", dataset), {}))
-    method = load_class(find("methods", name), Method)
     train = values_of(TrainSettings(data.images, latents=latents))
+    native_bf16 = data.images and recorded and has_native_bf16()
+    recipe = Recipe(find("methods", name), train, data.shape, native_bf16)
     members = [Member({}, seed) for seed in range(seeds)]
-    trainer = Trainer(method, members, train, data, bf16=data.images and fast, stacking=fast)
+    engine = fast.stack(recipe, members, data) if recorded else Plain(Instance(recipe, members[0]))
+    trainer = Trainer(engine, data)
     trainer.advance(steps=3)
     started = time.perf_counter()
     trainer.advance(seconds=1)
-    return 1000 * (time.perf_counter() - started) / (trainer.step - 3)
+    seconds = (time.perf_counter() - started) / (trainer.step - 3)
+    return 1000 * seconds * seeds / len(engine.instances)
 
 
 if __name__ == "__main__":
     worker = Worker()
 
-    def step(name: str, case: tuple[str, int, int], fast: bool = True) -> float:
-        return worker.call(None, milliseconds, name, *case, fast)
+    def step(name: str, case: tuple[str, int, int], recorded: bool = True) -> float:
+        return worker.call(partial(milliseconds, name, *case, recorded))
 
     usual = [median(step("beta_vae", case) for _ in range(REPEATS)) for case in CASES]
     print(f"beta_vae: {usual[0]:.2f} ms for ten MLPs, {usual[1]:.1f} ms for one 64x64 model")
@@ -50,7 +58,7 @@ if __name__ == "__main__":
             for case in CASES:
                 # Alternated, since a shared machine's speed drifts.
                 rounds = [
-                    (step("beta_vae", case), step(name, case), step(name, case, fast=False))
+                    (step("beta_vae", case), step(name, case), step(name, case, recorded=False))
                     for _ in range(REPEATS)
                 ]
                 base, own, plain = map(median, zip(*rounds, strict=True))

@@ -20,7 +20,7 @@ import yaml
 from timing import DISBENCH, ROOT, timed
 
 from disbench.bench.data.opened import DataSpec, OpenDataset
-from disbench.bench.plugins.sources import find
+from disbench.bench.plugins.finding import find
 from disbench.bench.runner.devices import WORKERS_PER_GPU
 from disbench.bench.runner.workers import ENVIRONMENT
 

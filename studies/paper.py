@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.leaderboard.runs import runs_table
 from disbench.bench.leaderboard.tables import build_tables
-from disbench.bench.plugins.sources import find
+from disbench.bench.plugins.finding import find
 from disbench.bench.report import gallery
 from disbench.bench.report.figures import median_run
 from disbench.bench.report.style import method_colours, panels, render

@@ -7,16 +7,22 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load
 
 import disbench
 from disbench.bench.api.running import plan_file, sweep_file
 from disbench.bench.core.noise import Noise
 from disbench.bench.data.opened import DataSpec, OpenDataset
+from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
-from disbench.bench.plugins.sources import find
+from disbench.bench.train import fast
+from disbench.bench.train.arrays import to_bytes
+from disbench.bench.train.checkpoint import restore_trainer, save_trainer
+from disbench.bench.train.instance import Instance, Member, Recipe
+from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
-from disbench.bench.train.trainer import Member, Trainer
+from disbench.bench.train.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "disbench"]
@@ -67,8 +73,13 @@ def command(*arguments, cwd, **options):
 
 
 def start(*arguments, cwd):
+    """The command in the background, saving checkpoints often so that tests need not wait."""
+    program = (
+        "from disbench.bench.runner.workers import Worker; Worker.segment_seconds = 2\n"
+        "import disbench.__main__"
+    )
     return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)],
+        [sys.executable, "-c", program, *map(str, arguments)],
         cwd=cwd,
         env=environment(),
         stdout=subprocess.DEVNULL,
@@ -120,21 +131,60 @@ def step(index=0, steps=300):
     )
 
 
-def trainer(cls, data, members, stacking=True, bf16=False, **train):
-    train = values_of(
-        TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train)
-    )
-    members = [m if isinstance(m, Member) else Member({}, m) for m in members]
-    return Trainer(cls, members, train, data, bf16, stacking)
+def recipe(name, data, folder=None, bf16=False, device="cpu", **train):
+    train = TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train)
+    return Recipe(find("methods", name, folder), values_of(train), data.shape, bf16, device)
+
+
+def member(given):
+    return given if isinstance(given, Member) else Member({}, given)
+
+
+def plain(recipe, data, given=0):
+    return Trainer(Plain(Instance(recipe, member(given))), data)
+
+
+def stacked(recipe, data, members):
+    """A trainer on the fast path. It raises NotStackable rather than fall back."""
+    return Trainer(fast.stack(recipe, [member(given) for given in members], data), data)
+
+
+def resume(new, interrupted):
+    restore_trainer(new, load(to_bytes(save_trainer(interrupted))))
+    return new
 
 
 def final_weights(trainer):
     trainer.advance()
-    outcomes = trainer.outcomes()
-    assert [outcome.error for outcome in outcomes] == [None] * len(outcomes)
-    return [
-        torch.cat([t.flatten().float() for t in o.model.state_dict().values()]) for o in outcomes
-    ]
+    assert not trainer.errors
+    models = [trainer.fit(row).model for row in range(len(trainer.engine.instances))]
+    return [torch.cat([t.flatten().float() for t in m.state_dict().values()]) for m in models]
+
+
+def first_gradients(trainer, row=0, index=0):
+    """One model's losses, and its gradient as a vector."""
+    engine = trainer.engine
+    x = trainer.data.batches(engine.noise, index, trainer.recipe.train["batch_size"])
+    losses = engine.gradients(x, index)[row]
+    if isinstance(engine, Plain):
+        found = {n: w.grad for n, w in engine.model.named_parameters() if w.grad is not None}
+    else:
+        found = engine.gradients_of(row)
+    return losses, torch.cat([found[name].flatten() for name in sorted(found)])
+
+
+def stacking_error(name, data, members, bf16=False, **train):
+    """How far a stack's losses and gradients lie from the plain ones, relative to their size."""
+    made = recipe(name, data, bf16=bf16, **{"latents": 4, "batch_size": 16} | train)
+    errors = []
+    for row, given in enumerate(members):
+        together, alone = stacked(made, data, members), plain(made, data, given)
+        for index in (0, 19):
+            pairs = zip(
+                first_gradients(together, row, index), first_gradients(alone, 0, index), strict=True
+            )
+            errors += [float((ours - theirs).norm() / theirs.norm()) for ours, theirs in pairs]
+    return max(errors)
 
 
 def grid_factors(sizes, rows=3000, seed=0):

@@ -3,7 +3,8 @@ from helpers import ROOT, write, write_method
 
 from disbench import check
 from disbench.bench.cli import main
-from disbench.bench.plugins.sources import KINDS, available
+from disbench.bench.plugins.finding import available
+from disbench.bench.plugins.sources import KINDS
 
 SHIPPED = [path for kind in KINDS for path in available(kind, None).values()]
 
@@ -37,8 +38,8 @@ def test_every_shipped_plugin_is_documented():
         ("x = y", "", "trains", "mine.py, line 11: NameError"),
         (
             "",
-            "def fit(self, x):\n    self.centre = x.mean()\n"
-            "def encode(self, x):\n    return self.encoder(x) - getattr(self, 'centre', 0)",
+            "def fit(self, x):\n    self.centred = lambda z: z - x.mean()\n"
+            "def encode(self, x):\n    return getattr(self, 'centred', torch.clone)(self.encoder(x))",
             "save and reload",
             "buffers",
         ),
@@ -77,7 +78,14 @@ def test_faulty_metrics_and_data_sets(tmp_path):
 def test_the_check_and_list_commands(tmp_path, capsys):
     path = write_method(tmp_path, body="x = x if step.index > 2 else -x")
     assert main(["check", str(path)]) == 0
-    assert "note  stacking: it runs one model at a time" in capsys.readouterr().out
+    assert (
+        "note  stacking: it trains as plain PyTorch. It cannot be stacked"
+        in capsys.readouterr().out
+    )
+    assert main(["check", str(write_method(tmp_path))]) == 0
+    assert (
+        "With `stackable = True`, 10 seeds on vectors would train about" in capsys.readouterr().out
+    )
     assert main(["check", str(write(tmp_path / "methods/empty.py", "x = 1"))]) == 1
     assert main(["list", "--plugins", str(tmp_path)]) == 0
     listing = capsys.readouterr().out

@@ -6,21 +6,19 @@ reading one raises, so a step that runs on it has no stray tensor and never wait
 
 import pytest
 import torch
-from helpers import method_class, open_data, plan, run
+from helpers import first_gradients, method_class, open_data, plain, plan, recipe, run
 
 from disbench import InputError
-from disbench.bench.checks.methods import STEPS
 from disbench.bench.core.noise import Noise
 from disbench.bench.data.on_device import DeviceData
-from disbench.bench.plugins.options import values_of
-from disbench.bench.plugins.sources import available
+from disbench.bench.plugins.finding import available
 from disbench.bench.runner.execution import Execution
 from disbench.bench.runner.workers import workers
 from disbench.bench.store.store import Store
-from disbench.bench.train.engines import Stacked
+from disbench.bench.train.fast.stacked import Stacked
+from disbench.bench.train.instance import Instance, Member
 from disbench.bench.train.method import takes_steps
-from disbench.bench.train.settings import TrainSettings
-from disbench.bench.train.trainer import Member, Trainer
+from disbench.bench.train.trainer import Trainer
 
 TRAINED = [name for name in available("methods", None) if takes_steps(method_class(name))]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -48,21 +46,16 @@ def test_a_device_draws_the_same_batches(datasets, device, room):
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_step_stays_on_its_device(name, datasets, monkeypatch):
     for data in datasets[::2]:
-        train = values_of(TrainSettings(data.images, latents=4, batch_size=16, steps=STEPS))
+        made = recipe(name, data, device="meta", latents=4, batch_size=16)
         on_meta = DeviceData(data, "meta", 2**30)
-        members = [Member({}, 0), Member({}, 1)]
-        trainer = Trainer(
-            method_class(name), members, train, on_meta, stacking=False, device="meta"
-        )
-        plain = trainer.lanes[0].engine
-        assert plain.gradients(trainer.batches(plain.noise, 0), 0).is_meta
-        assert plain.gradient_of(0).is_meta
-        x = trainer.batches(Noise([0, 1], "meta"), 0)
+        alone = plain(made, on_meta)
+        assert all(found.is_meta for found in first_gradients(alone))
+        x = on_meta.batches(Noise([0, 1], "meta"), 0, 16)
         with monkeypatch.context() as recording:
             # Recording looks, once, for constants that are zero.
             recording.setattr(torch.Tensor, "any", lambda tensor: True)
-            stacked = Stacked([trainer.build(0), trainer.build(1)], train["lr"], x, plain)
-        assert stacked.gradients(x, 1).is_meta and stacked.gradient_of(1).is_meta
+            stack = Stacked([Instance(made, Member({}, seed)) for seed in (0, 1)], x, alone.engine)
+        assert all(found.is_meta for found in first_gradients(Trainer(stack, on_meta), 1, 1))
 
 
 def test_gpus_share_the_stacks(tmp_path, monkeypatch):

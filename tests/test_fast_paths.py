@@ -4,14 +4,12 @@ import math
 
 import pytest
 import torch
-from helpers import method_class, trainer
+from helpers import stacking_error
 from hypothesis import given, settings, strategies as st
 
-from disbench.bench.checks.methods import PICTURES, RandomData, stacking_error
-from disbench.bench.train import trainer as training
+from disbench.bench.checks.small_runs import PICTURES, RandomData
 from disbench.bench.train.fast import convolutions, kernels
 from disbench.bench.train.fast.graph import trace
-from disbench.bench.train.trainer import Member
 
 aten = torch.ops.aten
 
@@ -170,22 +168,13 @@ def test_any_program_replays_as_it_runs(program, returned):
 
 
 @pytest.mark.parametrize("name", ["beta_vae", "gdrae", "factor_vae"])
-def test_stacked_convolutions_as_on_a_gpu_match_the_plain_ones(name, monkeypatch):
-    monkeypatch.setattr(training, "stacks_well", lambda train, device: True)
-    members = [Member({}, 0), Member({}, 1)]
-    assert len(trainer(method_class(name), PICTURES, members, batch_size=4).lanes) == 1
-    assert stacking_error(method_class(name), PICTURES, members) < 1e-4
+def test_stacked_convolutions_as_on_a_gpu_match_the_plain_ones(name):
+    assert stacking_error(name, PICTURES, [0, 1]) < 1e-4
 
 
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("name", ["beta_vae", "gdrae"])
 def test_the_bf16_fast_path_matches_plain_bf16(name, channels):
-    found = []
-    for stacking in (True, False):
-        data = RandomData((channels, 64, 64))
-        one = trainer(method_class(name), data, [0], stacking, bf16=True, batch_size=4, latents=4)
-        engine = one.lanes[0].engine
-        losses = engine.gradients(one.batches(engine.noise, 0), 0)
-        found.append((losses, engine.gradient_of(0)))
-    for fast, plain in zip(*found, strict=True):
-        assert_near(fast, plain, 0.02)
+    assert (
+        stacking_error(name, RandomData((channels, 64, 64)), [0], bf16=True, batch_size=4) <= 0.02
+    )

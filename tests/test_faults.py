@@ -12,14 +12,18 @@ import pytest
 from helpers import command, environment, run, start, wait_until, write, write_method
 
 from disbench.bench.runner import dispatch
+from disbench.bench.runner.workers import Worker
 from disbench.bench.store.store import Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
 # The schedule runs in Python at every step, so it can pace and log a run that is still stacked.
 PACED = """
+stackable = True
+
 def lr_factor(self, progress, schedule):
-    if progress not in [tenth / 10 for tenth in range(10)]:
+    is_trial = progress in (0, 0.4, 0.9)
+    if self.setup.seed == 0 and not is_trial:
         with open("steps.log", "a") as log:
             print(os.getpid(), progress, file=log)
         time.sleep(0.02 * os.path.exists("slowly"))
@@ -31,8 +35,8 @@ SWEEP = (
 RUN = ("run", "s.yaml", "--jobs", "1", "--no-report")
 
 
-def paced_sweep(folder, slowly=True):
-    write_method(folder, extra=PACED)
+def paced_sweep(folder, slowly=True, method=PACED):
+    write_method(folder, extra=method)
     write(folder / "s.yaml", SWEEP)
     if slowly:
         (folder / "slowly").touch()
@@ -40,7 +44,7 @@ def paced_sweep(folder, slowly=True):
 
 
 def scores(folder):
-    return pd.read_csv(folder / "results/s_runs.csv")[["status", "mcc"]]
+    return pd.read_csv(folder / "results/s_runs.csv")[["status", "engine", "mcc"]]
 
 
 def logged(folder):
@@ -64,6 +68,7 @@ def alive(process):
 def undisturbed(tmp_path_factory):
     folder = paced_sweep(tmp_path_factory.mktemp("undisturbed"), slowly=False)
     assert command(*RUN, cwd=folder).returncode == 0
+    assert set(scores(folder)["engine"]) == {"recorded"}
     return scores(folder)
 
 
@@ -81,8 +86,49 @@ def test_an_interrupted_sweep_resumes_to_the_same_scores(tmp_path, undisturbed, 
     (tmp_path / "slowly").unlink()
     (tmp_path / "steps.log").unlink()
     assert command("run", "s.yaml", "--jobs", "2", "--no-report", cwd=tmp_path).returncode == 0
-    assert scores(tmp_path).equals(undisturbed) and logged(tmp_path)[0][1] > 0.1
+    assert scores(tmp_path).equals(undisturbed) and logged(tmp_path)[0][1] > 0.02
     assert not has_checkpoint(tmp_path)
+
+
+COUNTING = """
+def build(self):
+    super().build()
+    self.calls = {counter}
+
+def after_step(self):
+    self.decoder[0].bias.add_(1e-5 * {count})
+"""
+
+
+@pytest.mark.parametrize(
+    "counter, count, resumes",
+    [
+        ("[]", "len(self.calls.append(1) or self.calls)", True),
+        ("(n for n in range(999))", "next(self.calls)", False),
+    ],
+    ids=["resumes", "starts again"],
+)
+def test_a_plain_run_resumes_exactly_or_says_that_it_starts_again(
+    tmp_path, counter, count, resumes, monkeypatch
+):
+    method = PACED.replace("stackable = True", "") + COUNTING.format(counter=counter, count=count)
+    write(paced_sweep(tmp_path, method=method) / "s.yaml", SWEEP.replace("seeds: 2", "seeds: 1"))
+    process = start(*RUN, cwd=tmp_path)
+    wait_until(lambda: has_checkpoint(tmp_path))
+    process.terminate()
+    process.wait(30)
+    (tmp_path / "slowly").unlink()
+    (tmp_path / "steps.log").unlink()
+    result = command(*RUN, cwd=tmp_path)
+    assert result.returncode == 0 and (logged(tmp_path)[0][1] > 0.02) is resumes
+    assert (
+        "starts again, since it cannot resume exactly: self.calls" in result.stderr
+    ) is not resumes
+    # Many short segments in one process must not start again either.
+    monkeypatch.setattr(Worker, "segment_seconds", 0.05)
+    monkeypatch.chdir(tmp_path)
+    whole = run("s.yaml", tmp_path / "whole").runs
+    assert whole["mcc"].tolist() == pytest.approx(scores(tmp_path)["mcc"].tolist(), abs=1e-12)
 
 
 def test_a_killed_worker_is_replaced(tmp_path, undisturbed):
@@ -112,7 +158,8 @@ def test_two_commands_share_a_folder(tmp_path, undisturbed):
 def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
     monkeypatch.setattr(dispatch, "GRACE_SECONDS", 2)
     write_method(
-        tmp_path, extra=f"def fit(self, x):\n    if self.setup.seed == 1:\n        {fault}"
+        tmp_path,
+        extra=f"stackable = True\ndef fit(self, x):\n    if self.setup.seed == 1:\n        {fault}",
     )
     limit = "time_limit: 3, " * ("sleep" in fault)
     runs = run(
@@ -130,23 +177,25 @@ def test_a_slow_run_stops_at_its_time_limit(tmp_path):
 
 def test_a_stack_too_large_for_memory_is_halved(tmp_path):
     limited = """
+        stackable = True
         def build(self):
+            import gc, weakref
             super().build()
-            ALIVE.add(self)
-            if len(ALIVE) > 3:
+            gc.collect()
+            # In torch, because the plug-in's own module is new for each model.
+            alive = vars(torch).setdefault("alive", weakref.WeakSet())
+            alive.add(self)
+            if len(alive) > 3:
                 raise MemoryError
     """
-    path = write_method(tmp_path, extra=limited)
-    path.write_text(
-        "import weakref\nALIVE = weakref.WeakSet()\n"
-        + path.read_text().replace("ALIVE.add", "import gc; gc.collect(); ALIVE.add")
-    )
+    write_method(tmp_path, extra=limited)
     runs = run(
         write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")),
         tmp_path / "out",
     ).runs
     assert (
         set(runs["status"]) == {"ok"}
+        and set(runs["engine"]) == {"recorded"}
         and max(Store(tmp_path / "out").run(key).stack for key in runs["run"]) < 4
     )
 
@@ -223,9 +272,8 @@ def cluster(tmp_path):
 def test_a_cluster_survives_losing_a_worker(tmp_path, undisturbed, cluster):
     address, remote = cluster
     (remote / "slowly").touch()
-    process = start(
-        "run", "s.yaml", "--no-report", "--scheduler", address, cwd=paced_sweep(tmp_path)
-    )
+    paced_sweep(tmp_path, method=PACED.replace("self.setup.seed == 0 and ", ""))
+    process = start("run", "s.yaml", "--no-report", "--scheduler", address, cwd=tmp_path)
     wait_until(lambda: len({pid for pid, _ in logged(remote)}) == 2)
     # The plug-in travels with the job, so its file is no longer needed.
     (tmp_path / "methods/mine.py").unlink()

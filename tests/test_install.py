@@ -16,7 +16,16 @@ PARTS = ("disbench", "bench", "methods", "metrics", "datasets")
 def test_the_tutorial_works_from_the_wheel(tmp_path):
     source, site, project = tmp_path / "source", tmp_path / "site", tmp_path / "project"
     for part in PARTS:
-        shutil.copytree(ROOT / part, source / part, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(
+            ROOT / part, source / part, symlinks=True, ignore=shutil.ignore_patterns("__pycache__")
+        )
+    # As git checks the links out where it cannot make any. A checkout and a wheel must both cope.
+    for part in PARTS[1:]:
+        (source / "disbench" / part).unlink()
+        write(source / "disbench" / part, f"../{part}")
+    where = "import disbench.methods.ae as ae; print(ae.__file__)"
+    found = subprocess.check_output([sys.executable, "-c", where], cwd=source, text=True)
+    assert found.strip() == str(source / "methods/ae.py")
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     subprocess.run(
@@ -29,7 +38,7 @@ def test_the_tutorial_works_from_the_wheel(tmp_path):
         wheel.extractall(site)
     assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["disbench"]
     assert len(list(site.rglob("*.py"))) == sum(
-        len(list((ROOT / part).rglob("*.py"))) for part in PARTS
+        len(list((source / part).rglob("*.py"))) for part in PARTS
     )
 
     tutorial = (ROOT / "docs/plugins.md").read_text(encoding="utf-8")

@@ -21,7 +21,7 @@ from disbench import InputError, check
 from disbench.bench.cli import main
 from disbench.bench.core.noise import Noise
 from disbench.bench.data import cache, mapped
-from disbench.bench.plugins.sources import available
+from disbench.bench.plugins.finding import available
 from disbench.datasets.smallnorb import TESTING, TRAINING
 
 RNG = np.random.default_rng(0)

@@ -1,9 +1,11 @@
+import io
 import json
 import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import ROOT, command, open_data, run, write, write_method
 
 import disbench
@@ -64,6 +66,7 @@ def test_the_three_tables(finished):
     assert (board["mcc_low"] <= board["mcc"]).all() and (board["mcc"] <= board["mcc_high"]).all()
     assert board["mcc_ceiling"].min() == pytest.approx(1) and board["mcc_chance"].max() < 0.05
     assert {Store(folder / "results").run(key).stack for key in runs["run"][:6]} == {6}
+    assert runs["engine"].tolist() == ["recorded"] * 6 + ["plain"] * 3
 
 
 def test_the_same_command_gives_identical_scores_and_other_jobs_close_ones(finished, tmp_path):
@@ -193,6 +196,80 @@ def test_a_scikit_learn_transformer_and_a_failing_metric(tmp_path):
     assert row["status"] == "failed" and "nan is not finite" in row["error"]
 
 
+def test_what_the_recorder_declines_trains_plainly_and_is_said_once(finished, tmp_path, caplog):
+    write_method(tmp_path, body="x = x if step.index > 2 else -x", extra="stackable = True")
+    methods = """mine: {weight: [1.0, 2.0]}
+      qlae: {weight_decay: [0.1, 1]}
+      beta_vae: {beta: 0.03, engine: plain}"""
+    sweep = SWEEP.replace("beta_vae: {beta: [0.03, 1]}\n      pca:", methods)
+    runs = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out").runs
+    assert set(runs["status"]) == {"ok"}
+    assert runs["engine"].tolist() == ["plain"] * 6 + ["recorded"] * 6 + ["plain"] * 3
+    (message,) = caplog.messages
+    assert message.startswith("mine: it trains as plain PyTorch, because") and "line 11" in message
+    assert runs["mcc"][-3:].tolist() == pytest.approx(
+        finished[1].runs["mcc"][:3].tolist(), abs=1e-4
+    )
+
+
+def test_a_model_that_reloads_differently_is_scored_as_trained_and_never_loaded(tmp_path, caplog):
+    extra = """
+        def fit(self, x):
+            self.finish = lambda z: torch.cat([z.square().sum(1, True), z[:, 1:]], 1)
+        def encode(self, x):
+            return getattr(self, "finish", torch.clone)(x)
+    """
+    write_method(tmp_path, extra=extra)
+    sweep = "{seeds: 1, datasets: sector, methods: mine, metrics: [mcc, reconstruction], train: {steps: 2}}"
+    results = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out")
+    data = open_data("sector")
+    x = data.observe(data.scored_rows).numpy()
+    expected = disbench.score(np.c_[(x**2).sum(1), x[:, 1]], data.scored_values, ["mcc", "mig"])
+    assert results.runs["status"][0] == "ok" and results.runs["reconstruction"][0] > 0
+    assert results.runs["mcc"][0] == pytest.approx(expected["mcc"], abs=1e-6)
+    assert "its models cannot be loaded again" in caplog.text
+    with pytest.raises(InputError, match="gives other codes"):
+        results.load("sector", "mine", 0)
+    later = run(write(tmp_path / "s.yaml", sweep.replace("mcc", "mig")), tmp_path / "out")
+    assert later.runs["mig"][0] == pytest.approx(expected["mig"], abs=1e-6)
+
+
+def test_a_model_is_rebuilt_from_the_restart_that_was_kept_and_checked(tmp_path):
+    path = tmp_path / "methods/projected.py"
+    write(path, (ROOT / "tests/data/plugins/methods/projected.py").read_text())
+    sweep = "{seeds: 2, datasets: sector, methods: projected, metrics: mcc, train: {steps: 9, restarts: 4}}"
+    results = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out")
+    store, data = Store(results.out), open_data("sector")
+    assert [store.run(key).kept_seed for key in results.runs["run"]] != [0, 1]
+    x = data.observe(data.scored_rows).numpy() * data.scale + data.offset
+    generator = torch.get_rng_state()
+    for key in results.runs["run"]:
+        codes = disbench.load(key, results.out, tmp_path).encode(x)
+        assert abs(codes - store.arrays(key, "codes")["codes"]).max() < 1e-5
+    assert torch.equal(torch.get_rng_state(), generator)
+    write(path, path.read_text().replace("x @ self.projection", "x @ self.projection.T"))
+    with pytest.raises(InputError, match="its code has changed"):
+        results.load("sector", "projected", 0)
+
+
+def test_two_projects_sweeps_never_replace_each_other(copy, tmp_path):
+    out, before = copy / "results", (copy / "results/small_runs.csv").read_text()
+    other = write(tmp_path / "other/s.yaml", SWEEP.replace("beta_vae: {beta: [0.03, 1]}", ""))
+    run(copy / "s.yaml", out)
+    with pytest.raises(InputError, match="named 'small', which comes from .*other/s.yaml would"):
+        run(other, out)
+    assert (out / "small_runs.csv").read_text() == before
+    assert len(Store(out).manifests()[0].run_keys) == 9
+    # A sweep that is renamed and extended loses nothing.
+    (copy / "s.yaml").unlink()
+    assert (
+        len(run(write(copy / "new.yaml", SWEEP.replace("pca:", "pca:\n      ica:")), out).runs)
+        == 12
+    )
+    assert main(["store", str(out), "--forget", "small"]) == 0
+    assert len(run(other, out).runs) == 3
+
+
 def test_damaged_runs_are_reported_and_redone(copy, finished, caplog):
     store, keys = Store(copy / "results"), finished[1].runs["run"]
     store.path("runs", keys[6]).write_text('{"format": 1, "met')
@@ -219,14 +296,22 @@ def test_users_files_are_never_overwritten(copy, tmp_path):
         run(copy / "s.yaml", tmp_path / "other")
 
 
-def test_cleaning_removes_only_unused_runs(copy, capsys):
+def test_cleaning_removes_only_unused_runs(copy, capsys, monkeypatch):
     out = copy / "results"
     mine = write(next(out.glob("store/runs/*")) / "notes.json", "{}")
     run(write(copy / "s.yaml", SWEEP.replace("seeds: 3", "seeds: 2")), out)
     assert main(["store", str(out)]) == 0 and len(arrays_written(out)) == 9
     assert ["(unused)", "3"] in [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+    for answer in ("", "n\n"):
+        monkeypatch.setattr("sys.stdin", io.StringIO(answer))
+        assert main(["store", str(out), "--forget", "small", "--clean"]) == 1
+        assert ["beta_vae", "6"] in [
+            line.split()[:2] for line in capsys.readouterr().out.splitlines()
+        ]
+        assert len(arrays_written(out)) == 9 and Store(out).manifests()
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     assert main(["store", str(out), "--clean"]) == 0 and len(arrays_written(out)) == 6
-    assert main(["store", str(out), "--forget", "small", "--clean"]) == 0
+    assert main(["store", str(out), "--forget", "small", "--clean", "--yes"]) == 0
     assert not arrays_written(out) and mine.exists()
     assert {path.name for path in out.glob("store/locks/*")} <= {"records.lock", "outputs.lock"}
 

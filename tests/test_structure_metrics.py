@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from disbench import Decoder, Metric, Sample
+from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.loading import load_class
-from disbench.bench.plugins.sources import find
 
 
 def uniform(count):

@@ -1,18 +1,265 @@
+"""Plain training, against a loop that shares none of the harness's training code."""
+
+import json
+import math
+import runpy
+import shutil
+
 import pytest
 import torch
-from helpers import final_weights, method_class, open_data, trainer, write_method
-from hypothesis import given, strategies as st
+from helpers import ROOT, final_weights, open_data, plain, recipe, resume, run, write, write_method
+from hypothesis import given, settings, strategies as st
+from safetensors.torch import load
 
-from disbench.bench.checks.methods import PICTURES, VECTORS, RandomData, stacking_error
+import disbench
 from disbench.bench.core.noise import Draw, Noise
-from disbench.bench.train.checkpoint import restore_state, save_state
-from disbench.bench.train.engines import Plain
-from disbench.bench.train.trainer import Diverged, Member
+from disbench.bench.store.store import Store
+from disbench.bench.train.arrays import to_bytes
+from disbench.bench.train.checkpoint import save_trainer
+from disbench.bench.train.state.capturing import Scope, State, StateLost, capture
+from disbench.bench.train.state.restoring import restore
+
+PLUGINS = ROOT / "tests/data/plugins"
+STEPS, TRAIN = 160, {"width": 16, "batch_size": 32}
+CASES = {path.stem: {} for path in sorted(PLUGINS.glob("methods/*.py"))} | {
+    "warm_up": {"share": [0.01, 0.3]},
+    "squashed": {"level": [0.1, 0.3]},
+    "hooked": {"gain": [1.0, 2.0]},
+}
+OWN_SCHEDULE = {"scheduled", "stepped", "plateau", "by_hand"}
+pytestmark = pytest.mark.filterwarnings("ignore:Detected call of `lr_scheduler.step")
 
 
 @pytest.fixture(scope="module")
 def sector():
     return open_data("sector")
+
+
+def textbook_training(name, options, seed, data):
+    """The file is run as a script, and only the batches come from the harness."""
+    *_, cls = (
+        value
+        for value in runpy.run_path(str(PLUGINS / f"methods/{name}.py")).values()
+        if isinstance(value, type) and issubclass(value, disbench.Method)
+    )
+    torch.manual_seed(seed)
+    model = cls(disbench.Setup((2,), 2, "mlp", 16, 2, False, False, STEPS, seed), **options)
+    (optimizer,) = model.optimizers(3e-3)
+    first_rate, rows = optimizer.param_groups[0]["lr"], Noise([seed])
+    for index in range(STEPS):
+        x = data.batches(rows, index, TRAIN["batch_size"])[0]
+
+        def closure(x=x):
+            loss = sum(term.mean() for term in model.loss(x, None).values())
+            optimizer.zero_grad()
+            loss.backward()
+            return loss
+
+        if "lr_factor" in vars(cls):
+            optimizer.param_groups[0]["lr"] = first_rate * model.lr_factor(index / STEPS, "cosine")
+        elif name not in OWN_SCHEDULE:
+            optimizer.param_groups[0]["lr"] = first_rate * (
+                (1 + math.cos(math.pi * (index / STEPS))) / 2
+            )
+        closure()
+        optimizer.step(*[closure] if isinstance(optimizer, torch.optim.LBFGS) else [])
+        with torch.no_grad():
+            model.after_step()
+    return model.eval()
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    folder = shutil.copytree(PLUGINS, tmp_path_factory.mktemp("swept") / "project")
+    sweep = {
+        "seeds": 2,
+        "datasets": "sector",
+        "methods": CASES,
+        "metrics": ["mcc", "reconstruction"],
+    }
+    path = write(folder / "s.yaml", json.dumps(sweep | {"train": TRAIN | {"steps": STEPS}}))
+    return folder, run(path, folder / "results")
+
+
+def test_a_sweep_trains_scores_and_reloads_what_each_author_wrote(swept, sector):
+    folder, results = swept
+    assert set(results.runs["status"]) == {"ok"} and set(results.runs["engine"]) == {"plain"}
+    x = sector.observe(sector.scored_rows)
+    for row in results.runs.itertuples():
+        model = textbook_training(row.method, json.loads(row.params), row.seed, sector)
+        with torch.no_grad():
+            codes = model.encode(x)
+            error = (model.decode(codes[:1000]) - x[:1000]).square().sum(1).mean()
+        stored = Store(results.out).arrays(row.run, "codes", "model/")
+        for name, weight in model.state_dict().items():
+            assert stored[f"model/{name}"] == pytest.approx(weight.numpy(), abs=1e-5), row
+        assert abs(stored["codes"] - codes.numpy()).max() < 1e-4, row
+        assert row.mcc == pytest.approx(
+            disbench.score(codes, sector.scored_values, "mcc")["mcc"], abs=1e-5
+        )
+        assert row.reconstruction == pytest.approx(float(error), rel=1e-3), row
+        reloaded = disbench.load(row.run, results.out, folder)
+        in_units = x[:500].numpy() * sector.scale + sector.offset
+        assert abs(reloaded.encode(in_units) - codes[:500].numpy()).max() < 1e-4, row
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_interrupted_run_resumes_to_the_same_bits(name, sector):
+    made = recipe(name, sector, PLUGINS, steps=STEPS, **TRAIN)
+    first = plain(made, sector)
+    first.advance(steps=110)
+    second = resume(plain(made, sector), first)
+    assert second.step == 110
+    assert torch.equal(final_weights(second)[0], final_weights(first)[0])
+    assert torch.equal(second.curves.means(0), first.curves.means(0))
+
+
+BUILD = "def build(self):\n    import collections, functools, itertools, random, numpy\n    super().build()\n    "
+
+
+@pytest.mark.parametrize(
+    "build, body",
+    [
+        ("self.rng = numpy.random.default_rng()", "x = x + self.rng.normal()"),
+        ("self.rng = numpy.random.RandomState(1)", "x = x + self.rng.randn()"),
+        ("self.rng = random.Random(1)", "x = x + self.rng.gauss(0, 1)"),
+        ("self.rng = torch.Generator()", "x = x + torch.rand(2, generator=self.rng)"),
+        (
+            "self.seen = collections.deque(maxlen=3)",
+            "self.seen.append(x)\nx = torch.stack([*self.seen]).mean(0)",
+        ),
+        (
+            "self.seen = collections.defaultdict(list)",
+            "self.seen['a', 1].append(x.mean().item())\nx = x + sum(self.seen['a', 1])",
+        ),
+        (
+            "self.seen = numpy.zeros(2, 'f'); self.view = torch.from_numpy(self.seen)",
+            "self.seen += 0.1\nx = x + self.view",
+        ),
+        (
+            "self.phase = 'early'",
+            "x = x * len(self.phase)\nself.phase = 'late' if step.index else 'early'",
+        ),
+        (
+            "pass",
+            "self.a = getattr(self, 'a', torch.zeros(4)).add_(1)\nself.b = getattr(self, 'b', self.a[:2])\nx = x * self.b",
+        ),
+        ("pass", "type(self).calls = getattr(self, 'calls', 0) + 1\nx = x / self.calls"),
+        ("pass", "if step.index == 2:\n    self.decoder.requires_grad_(False)"),
+        ("pass", "if step.index == 2:\n    self.decoder.append(torch.nn.Tanh())"),
+        ("pass", "if step.index:\n    x = x + self.decoder[0].bias.grad.sum()"),
+        ("pass", "import _lazy\n_lazy.calls += 1\nx = x / _lazy.calls"),
+    ],
+)
+def test_state_of_many_kinds_resumes(build, body, sector, tmp_path):
+    write(tmp_path / "methods/_lazy.py", "calls = 0")
+    write_method(tmp_path, body=body, extra=BUILD + build)
+    made = recipe("mine", sector, tmp_path, steps=10)
+    first = plain(made, sector)
+    first.advance(steps=5)
+    second = resume(plain(made, sector), first)
+    assert torch.equal(final_weights(second)[0], final_weights(first)[0])
+
+
+@pytest.mark.parametrize(
+    "build, body, reason",
+    [
+        (
+            "self.count = (n for n in range(99))",
+            "x = x + next(self.count)",
+            "self.count is a generator",
+        ),
+        ("self.count = iter(range(99))", "x = x + next(self.count)", "self.count"),
+        ("self.once = functools.cache(lambda: torch.randn(2))", "x = x + self.once()", "self.once"),
+        (
+            "pass",
+            "self.encoder.register_forward_hook(lambda *a: 0.9 * a[2])",
+            "self.encoder .forward_hooks",
+        ),
+        ("self.log = []", "self.log += [0.5] * 300_000", "more than"),
+    ],
+)
+def test_state_that_cannot_be_put_back_is_named(build, body, reason, sector, tmp_path):
+    write_method(tmp_path, body=body, extra=BUILD + build)
+    made = recipe("mine", sector, tmp_path, steps=10)
+    first = plain(made, sector)
+    first.advance(steps=5)
+    with pytest.raises(StateLost, match=reason):
+        resume(plain(made, sector), first)
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
+    lambda inner: (
+        st.lists(inner)
+        | st.tuples(inner, inner)
+        | st.dictionaries(st.text() | st.integers(), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(max_examples=100)
+@given(VALUES, VALUES)
+def test_any_plain_value_is_put_back_over_any_other(saved, built):
+    scope, target = Scope(is_own=lambda module: False), {"value": built}
+    state = State.from_tensors(load(to_bytes(capture({"root": {"value": saved}}, scope).tensors())))
+    assert restore(state, {"root": target}, scope) is None
+    assert repr(target["value"]) == repr(saved)
+
+
+def test_a_checkpoint_holds_no_text_that_the_plugin_read_at_import(sector, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOGGER_KEY", "open-sesame")
+    path = write_method(tmp_path)
+    path.write_text("import os\nKEY = os.environ['LOGGER_KEY']\n" + path.read_text())
+    made = recipe("mine", sector, tmp_path)
+    first = plain(made, sector)
+    first.advance(steps=2)
+    assert b"open-sesame" not in to_bytes(save_trainer(first))
+    assert resume(plain(made, sector), first).step == 2
+
+
+def test_runs_share_no_modules_and_no_torch_settings(sector, tmp_path, monkeypatch):
+    write(tmp_path / "elsewhere/tally/__init__.py", "builds = []")
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    build = """
+        def build(self):
+            import tally
+            super().build()
+            tally.builds.append(1)
+            self.builds = len(tally.builds)
+            torch.nn.modules.module.register_module_forward_hook(lambda *given: None)
+            torch.set_float32_matmul_precision("medium")
+    """
+    write_method(
+        tmp_path / "project",
+        extra=build,
+        body="assert torch.get_float32_matmul_precision() == 'medium'",
+    )
+    made = recipe("mine", sector, tmp_path / "project")
+    trainers = [plain(made, sector) for _ in range(2)]
+    assert [trainer.engine.model.builds for trainer in trainers] == [1, 1]
+    assert torch.equal(*(final_weights(trainer)[0] for trainer in trainers))
+    assert torch.get_float32_matmul_precision() == "highest"
+    assert not torch.nn.modules.module._global_forward_hooks
+
+
+def test_a_scheduler_and_an_lr_factor_multiply(sector, tmp_path):
+    extra = """
+        def optimizers(self, lr):
+            optimizer, self.rates = torch.optim.SGD(self.parameters(), 0.1), []
+            optimizer.register_step_pre_hook(lambda o, *_: self.rates.append(o.param_groups[0]["lr"]))
+            self.decay = torch.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+            return [optimizer]
+        def lr_factor(self, progress, schedule):
+            return progress
+        def after_step(self):
+            self.decay.step()
+    """
+    write_method(tmp_path, extra=extra)
+    trainer = plain(recipe("mine", sector, tmp_path, steps=4), sector)
+    trainer.advance()
+    assert trainer.engine.model.rates == pytest.approx([0.1 * 0.5**n * n / 4 for n in range(4)])
 
 
 @given(
@@ -26,175 +273,8 @@ def test_noise_depends_on_the_seed_and_step_alone(seeds, step, size):
     assert not torch.equal(used.draw(step, 0, draw), used.draw(step, 1, draw))
 
 
-@pytest.mark.parametrize("name", ["gdrae", "factor_vae", "qlae"])
-def test_a_seed_trains_the_same_in_any_company(name, sector):
-    cls = method_class(name)
-    stack = trainer(cls, sector, [3, 1, 2], steps=10)
-    assert len(stack.lanes) == 1
-    together, (alone,) = (
-        final_weights(stack),
-        final_weights(trainer(cls, sector, [1], False, steps=10)),
-    )
-    assert (together[1] - alone).norm() < 1e-3 * alone.norm() < (together[0] - alone).norm()
-
-
-def test_settings_that_differ_in_numbers_share_a_stack(sector):
-    members = [Member({"beta": 0.1}, 0), Member({"beta": 2.0}, 0)]
-    assert len(trainer(method_class("beta_vae"), sector, members).lanes) == 1
-    assert stacking_error(method_class("beta_vae"), VECTORS, members) < 1e-5
-
-
-@pytest.mark.parametrize("regularizer", ["weight_decay", "spectral_norm"])
-def test_rae_variants_stack(regularizer):
-    members = [Member({"regularizer": regularizer}, seed) for seed in (0, 1)]
-    assert stacking_error(method_class("rae"), VECTORS, members) < 1e-4
-
-
-@pytest.mark.parametrize("shape", [(1, 32, 32), (3, 64, 64)])
-def test_the_convolutional_fast_path_matches_the_plain_one(shape):
-    assert stacking_error(method_class("grae"), RandomData(shape), [Member({}, 0)]) < 1e-4
-
-
-def test_bf16_is_close_to_fp32_and_its_losses_are_fp32():
-    found = []
-    for bf16 in (False, True):
-        training = trainer(method_class("gdrae"), PICTURES, [0], bf16=bf16, batch_size=8, latents=4)
-        engine = training.lanes[0].engine
-        assert not isinstance(engine, Plain)
-        found.append(
-            (engine.gradients(training.batches(engine.noise, 0), 0), engine.gradient_of(0))
-        )
-    for exact, rounded in zip(*found, strict=True):
-        assert rounded.dtype == torch.float32 and 0 < (exact - rounded).norm() < 0.1 * exact.norm()
-
-
-LAYER = "def build(self):\n    super().build()\n    self.encoder.insert(2, torch.nn.{})"
-STYLES = {
-    "batch norm": ("", LAYER.format("BatchNorm1d(16)"), True),
-    "in-place activation": ("", LAYER.format("ReLU(inplace=True)"), True),
-    "running average": (
-        "self.seen.lerp_(x.mean(0), 0.1)\nx = x - self.seen",
-        "def build(self):\n    super().build()\n    self.register_buffer('seen', torch.zeros(2))",
-        True,
-    ),
-    "accumulating into zeros": ("y = torch.zeros_like(x)\ny += x\nx = y", "", True),
-    "own optimiser and schedule": (
-        "",
-        "def optimizers(self, lr):\n    return [torch.optim.SGD(self.parameters(), lr, momentum=0.9)]\n"
-        "def lr_factor(self, progress, schedule):\n    return 1 - progress",
-        True,
-    ),
-    "dropout": ("", LAYER.format("Dropout(0.5)"), True),
-    "dropout in place": ("", LAYER.format("Dropout(0.2, inplace=True)"), True),
-    "torch noise": ("x = x + self.weight * torch.randn_like(x) + torch.rand(2)", "", True),
-    "noise from torch and the step": (
-        "x = (x + step.normal(x.shape))[torch.randperm(len(x))] + step.uniform(x.shape)",
-        "",
-        True,
-    ),
-    "noise filled in place": ("y = torch.empty(len(x), 2)\ny.uniform_(-1, 1)\nx = x + y", "", True),
-    "noise that is changed": ("x = x + torch.randn_like(x.T).mul_(2).T", "", True),
-    "inputs changed in place": ("x -= step.normal(x.shape).mul_(3)", "", True),
-    "distributions": (
-        "from torch.distributions import Normal, kl_divergence\n"
-        "q = Normal(self.encoder(x), self.weight)\n"
-        "likelihood = Normal(self.decoder(q.rsample()), 1).log_prob(x)\n"
-        "return {'x': -likelihood.sum(1), 'kl': kl_divergence(q, Normal(0, 1)).sum(1)}",
-        "",
-        True,
-    ),
-    "noise of a varying scale": ("x = x + torch.empty_like(x).normal_(0, self.weight)", "", None),
-    "noise that depends on values": ("x = torch.bernoulli(x.sigmoid())", "", False),
-    "own generator": (
-        "x = x + torch.rand(2, generator=torch.Generator().manual_seed(self.setup.seed))",
-        "",
-        False,
-    ),
-    "value derived from the seed": ("x = x + self.setup.seed", "", False),
-    "numpy noise": ("import numpy\nx = x * numpy.random.rand()", "", False),
-    "branch on the step": ("if step.index > 5:\n    x = 2 * x", "", False),
-    "branch on the data": ("if x.mean() > 0:\n    x = 2 * x", "", False),
-    "boolean mask": ("z = self.encoder(x)\nx = x + z[z >= z[0, 0]].mean()", "", False),
-    "number read from a constant": ("x = x * torch.tensor(2.0).sqrt().item()", "", True),
-    "writing to a literal": ("y = torch.tensor([1.0, 2.0])\ny *= 2\nx = x * y", "", True),
-    "reshaping in place": ("x = (2 * x).unsqueeze_(0).exp().squeeze_(0)", "", True),
-    "detour through numpy": ("x = torch.from_numpy(x.numpy() * 2)", "", False),
-    "counter": ("self.calls = getattr(self, 'calls', 0) + 1\nx = x / self.calls", "", False),
-    "replaced buffer": (
-        "self.seen = self.seen + x.mean(0)\nx = x - self.seen",
-        "def build(self):\n    super().build()\n    self.register_buffer('seen', torch.zeros(2))",
-        False,
-    ),
-    "optimiser that mixes numbers": (
-        "",
-        "def optimizers(self, lr):\n    return [torch.optim.Adafactor(self.parameters(), lr)]",
-        False,
-    ),
-    "value derived from a hyperparameter": (
-        "x = x * self.twice",
-        "def build(self):\n    super().build()\n    self.twice = 2 * self.weight",
-        None,
-    ),
-}
-
-
-@pytest.mark.parametrize("style", STYLES)
-def test_any_style_of_method_trains_and_resumes_as_written(style, sector, tmp_path):
-    body, extra, stacks = STYLES[style]
-    write_method(tmp_path, body=body, extra=extra)
-    cls = method_class("mine", tmp_path)
-    members = [Member({"weight": 1.0}, 0), Member({"weight": 2.0}, 1)]
-    first, resumed = (trainer(cls, sector, members, steps=12) for _ in range(2))
-    assert (len(first.lanes) == 1) is bool(stacks), first.why_unstacked
-    first.advance(steps=7)
-    restore_state(resumed, save_state(first, {}))
-    plain = final_weights(trainer(cls, sector, members, False, steps=12))
-    for fast, again, expected in zip(
-        final_weights(first), final_weights(resumed), plain, strict=True
-    ):
-        assert torch.equal(fast, again)
-        # Adam magnifies rounding in a bias whose gradient batch norm cancels.
-        assert (fast - expected).norm() < (
-            2e-2 if style == "batch norm" else 1e-4
-        ) * expected.norm()
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "x = x + step.progress * self.rng.normal()",
-        "x = x + self.nested['rng'].normal()",
-        "x = x + next(self.counter)",
-    ],
-)
-def test_state_that_torch_cannot_see_is_not_frozen_into_the_graph(body, sector, tmp_path):
-    build = """
-        def build(self):
-            import itertools, numpy
-            super().build()
-            self.rng, self.nested = numpy.random.default_rng(0), {"rng": numpy.random.default_rng(0)}
-            self.counter = (n for n in itertools.count())
-    """
-    write_method(tmp_path, body=body, extra=build)
-    fast, plain = (
-        final_weights(trainer(method_class("mine", tmp_path), sector, [0], stacking, steps=5))[0]
-        for stacking in (True, False)
-    )
-    assert torch.equal(fast, plain)
-
-
-def test_a_diverging_member_spares_its_stack_mates(sector):
-    cls, good = method_class("beta_vae"), Member({"beta": 0.1}, 0)
-    stack = trainer(cls, sector, [good, Member({"beta": 1e39}, 0)])
-    stack.advance()
-    survivor, diverged = stack.outcomes()
-    assert len(stack.lanes) == 1 and isinstance(diverged.error, Diverged) and survivor.error is None
-    weights = torch.cat([t.flatten() for t in survivor.model.state_dict().values()])
-    torch.testing.assert_close(weights, final_weights(trainer(cls, sector, [good]))[0])
-
-
 def test_curves_are_means_over_their_steps(sector, tmp_path):
     write_method(tmp_path, body="return {'step': step.index + 0 * self.encoder(x).sum()}")
-    training = trainer(method_class("mine", tmp_path), sector, [0], steps=250)
-    training.advance()
-    assert training.outcomes()[0].curves["step"][:3].tolist() == [1, 3.5, 6]
+    trainer = plain(recipe("mine", sector, tmp_path, steps=250), sector)
+    trainer.advance()
+    assert trainer.curves.means(0)[0, :3].tolist() == [1, 3.5, 6]

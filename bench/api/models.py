@@ -1,6 +1,6 @@
 """A finished run's model, ready to encode and decode."""
 
-from collections.abc import Iterable
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,15 @@ from safetensors.torch import load as load_tensors
 from torch import Tensor
 
 from ..core.errors import InputError
-from ..plugins.loading import blamed_on, load_class
-from ..plugins.sources import Plugin, find
+from ..core.noise import global_generators_kept
+from ..plugins.finding import find
+from ..plugins.sources import Plugin
 from ..store.records import Run
 from ..store.store import Store
-from ..train.method import Method, load_weights
-from ..train.setup import Setup
+from ..train.instance import Member, Recipe
+from ..train.saved_model import encode, load_model
+
+log = logging.getLogger("disbench")
 
 BATCH = 250
 
@@ -27,14 +30,15 @@ class Model:
         tensors = load_tensors(arrays)
         self.run = run
         self.offset, self.scale = tensors["data/offset"], tensors["data/scale"]
-        setup = Setup.of(run.shape, run.train, run.seed, bf16=False)
-        weights = {
-            n.removeprefix("model/"): t for n, t in tensors.items() if n.startswith("model/")
-        }
-        with torch.random.fork_rng(devices=[]), blamed_on(plugin):
-            self.method = load_class(plugin, Method)(setup, **run.options)
-            load_weights(self.method, weights)
-        self.method.eval()
+        recipe = Recipe(plugin, run.train, run.shape, run.precision == "bf16")
+        self._instance = load_model(recipe, Member(run.options, run.kept_seed), tensors)
+        self.method = self._instance.model
+        if "check/codes" not in tensors and not plugin.shipped:
+            log.warning(
+                "this model of %s was stored without its codes, so it cannot be checked against "
+                "them; the changelog says which such models to discard",
+                run.method,
+            )
 
     def encode(self, x: Any) -> Any:
         """Codes of (N, D) vectors or (N, C, H, W) pictures, as floats within [0, 1] or uint8."""
@@ -49,28 +53,21 @@ class Model:
         if data.shape[1:] != shape:
             raise InputError(f"expected examples of shape {shape}, not {tuple(x.shape)}")
         batches = (((batch - self.offset) / self.scale).float() for batch in data.split(BATCH))
-        return _like(x, encode(self.method, batches))
+        return _like(x, encode(self._instance, batches))
 
     @torch.no_grad()
     def decode(self, z: Any) -> Any:
         codes = torch.as_tensor(z, dtype=torch.float32)
-        decoded = torch.cat([self.method.decode(batch) for batch in codes.split(BATCH)])
+        with self._instance.running():
+            decoded = torch.cat([self.method.decode(batch) for batch in codes.split(BATCH)])
         in_units = decoded if len(self.run.shape) == 3 else decoded * self.scale + self.offset
         return _like(z, in_units)
 
     def sample(self, count: int, seed: int = 0) -> np.ndarray:
         """Decoded draws from the method's prior."""
-        with torch.random.fork_rng(devices=[]):
+        with global_generators_kept(), self._instance.running():
             torch.manual_seed(seed)
             return self.decode(self.method.prior(count).numpy())
-
-
-@torch.no_grad()
-def encode(method: Method, batches: Iterable[Tensor]) -> Tensor:
-    codes = torch.cat([method.encode(batch) for batch in batches])
-    if codes.ndim != 2:
-        raise TypeError(f"encode() must return (B, K) codes, not {tuple(codes.shape)}")
-    return codes.float()
 
 
 def load(run: str, out: str | Path = "results", plugins: str | Path = ".") -> Model:

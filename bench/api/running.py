@@ -1,5 +1,6 @@
 """Running a sweep from Python. The command line calls the same code."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import joblib
 import pandas as pd
 from rich.console import Console
+from rich.text import Text
 
 from ..core.errors import InputError
 from ..leaderboard.runs import SQUARED_ERROR
@@ -15,6 +17,7 @@ from ..report.outputs import Outputs
 from ..report.publishing import publish
 from ..runner.execution import Execution, Shard
 from ..runner.workers import cluster_size
+from ..store.names import require_own_name, save_manifest, source_of
 from ..store.records import Manifest
 from ..store.store import Store
 from ..sweep.entries import parse
@@ -64,20 +67,38 @@ def run(
         raise InputError(f"jobs must be at least 1, not {jobs}")
     if not 1 <= shard[0] <= shard[1]:
         raise InputError("a shard is I/N, with I from 1 to N")
-    planned = plan_file(file)
-    manifest, store = planned.manifest, Store(Path(out).expanduser().absolute())
     cores = joblib.cpu_count()
     workers = jobs or (cluster_size(scheduler) if scheduler else cores)
-    execution = Execution(planned, store, workers, shard, scheduler, device)
+    execution = execution_of(file, out, workers, shard, scheduler, device)
+    manifest, store, console = (
+        execution.plan.manifest,
+        execution.store,
+        Console(stderr=True, quiet=quiet),
+    )
     store.create()
     Outputs(store, manifest.name).require_free()
-    store.write(store.path("sweeps", manifest.name), manifest)
-    execution.carry_out(Console(stderr=True, quiet=quiet))
+    backlog = execution.backlog()
+    summary = execution.summary(backlog)
+    save_manifest(store, manifest)
+    console.print(Text("\n".join(summary)), soft_wrap=True)
+    execution.carry_out(backlog, console)
     # Each of many shards would draw the same figures, from a sweep that is not finished.
     tables = publish(manifest, store, min(workers, cores), report and shard[1] == 1)
     frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall)
     runs = tables.runs.drop(columns=SQUARED_ERROR)
     return Results(runs, *frames, store.out, manifest, tables.chosen, file.folder)
+
+
+def execution_of(
+    file: SweepFile, out: str | Path, jobs: int, shard: Shard, scheduler: str | None, device: str
+) -> Execution:
+    """Plan a sweep for an output folder, without writing to it."""
+    planned, store = plan_file(file), Store(Path(out).expanduser().absolute())
+    # A mapping belongs to the script that made it, or in a notebook to the current folder.
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    planned.manifest.source = source_of(file.path or Path(script or file.folder), store)
+    require_own_name(store, planned.manifest)
+    return Execution(planned, store, jobs, shard, scheduler, device)
 
 
 def sweep_file(sweep: str | Path | Mapping[str, Any] | SweepFile) -> SweepFile:

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.errors import InputError, unknown
 from ..core.factors import FACTOR_KINDS, Factor
+from ..plugins.finding import find
 from ..plugins.loading import load_class
-from ..plugins.sources import find
 from ..scoring.metric import Metric, Sample, evaluate, require_scorable
 from ..scoring.yardsticks import noise_sample, perfect_sample
 from ..user_files.frames import as_frame, factors_of, numbers_of, require_same_order
@@ -99,12 +99,11 @@ def _sample(codes: Any, factors: Any, kinds: Kinds, seed: int, peers: Sequence[A
     factor_table = code_table.iloc[:, :0] if factors is None else as_frame(factors, "factors")
     (rows, latents), factor_rows = code_table.shape, len(factor_table)
     if rows != factor_rows or rows < max(latents, factor_table.shape[1]):
-        transposed = (
-            latents in factor_table.shape or rows == factor_table.shape[1] or rows < latents
-        )
+        sides_match = latents in factor_table.shape or rows == factor_table.shape[1]
+        hint = " Is one transposed?" if sides_match or rows < latents else ""
         raise InputError(
             f"the codes are {code_table.shape} and the factors {factor_table.shape}: both need "
-            f"one row per example, and more rows than columns.{' Is one transposed?' * transposed}"
+            f"one row per example, and more rows than columns.{hint}"
         )
     require_same_order(code_table, factor_table)
     described, values = factors_of(factor_table)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..data.dataset import Dataset
+from ..plugins.finding import snapshot
 from ..plugins.loading import load_class
-from ..plugins.sources import KINDS, Kind, snapshot
+from ..plugins.sources import KINDS, Kind
 from ..scoring.metric import Metric
 from ..train.method import Method
 from .datasets import check_dataset
@@ -25,8 +26,8 @@ def check(file: str | Path, data: Path | None = None) -> list[Finding]:
         raise InputError(
             f"put {file.name} in a methods/, metrics/ or datasets/ folder beside your sweep file"
         )
-    plugin = snapshot(file.parent.name, file)
     try:
+        plugin = snapshot(file.parent.name, file)
         cls: type = load_class(plugin, BASES[plugin.kind])
     except InputError as error:
         return [Finding("loads", "FAIL", str(error))]

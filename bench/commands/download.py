@@ -1,7 +1,7 @@
 from argparse import Namespace
 
 from ..data.download import download
-from ..plugins.sources import find
+from ..plugins.finding import find
 
 
 def main(options: Namespace) -> int:

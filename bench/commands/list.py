@@ -4,9 +4,10 @@ from typing import Any
 
 from ..checks.contract import BASES
 from ..core.errors import InputError
+from ..plugins.finding import available, snapshot
 from ..plugins.loading import load_class
 from ..plugins.options import ByData, options_of
-from ..plugins.sources import KINDS, available, snapshot
+from ..plugins.sources import KINDS
 from ..train.settings import TrainSettings
 
 
@@ -22,7 +23,8 @@ def main(options: Namespace) -> int:
                 print(f"  {name}: cannot be loaded: {error}")
                 continue
             summary = " ".join(inspect.cleandoc(cls.__doc__ or "").split())
-            print(f"  {name}: {summary}" + f" [{cls.citation}]" * bool(cls.citation))
+            citation = f" [{cls.citation}]" if cls.citation else ""
+            print(f"  {name}: {summary}{citation}")
             own = {
                 n: o.default
                 for n, o in options_of(cls).items()

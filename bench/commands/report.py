@@ -51,7 +51,8 @@ def _gathered(sources: list[tuple[Store, Manifest]], target: Store) -> Manifest:
     target.create()
     Outputs(target, name).require_free()
     if foreign:
-        target.write(target.path("sweeps", name), manifest)
-    for store, source in foreign:
-        copy_runs(store, source, target)
+        source = own[0][1].source if own and own[0][1].run_keys == manifest.run_keys else []
+        target.write(target.path("sweeps", name), manifest.model_copy(update={"source": source}))
+    for store, sweep in foreign:
+        copy_runs(store, sweep, target)
     return manifest

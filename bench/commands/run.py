@@ -1,5 +1,6 @@
 from argparse import Namespace
 from datetime import timedelta
+from importlib.util import resolve_name
 
 from ..core.imports import import_for_good
 from ..sweep.reading import SweepFile, read_sweep
@@ -8,7 +9,7 @@ from ..sweep.reading import SweepFile, read_sweep
 def main(options: Namespace) -> int:
     # Read before anything heavy is imported, so that a syntax error is reported at once.
     file = read_sweep(options.sweep)
-    import_for_good("disbench.bench.api.running")
+    import_for_good(resolve_name("..api.running", __package__))
     return _dry_run(file, options) if options.dry_run else _run(file, options)
 
 
@@ -30,10 +31,9 @@ def _run(file: SweepFile, options: Namespace) -> int:
     )
     print_leaderboard(Console(), results.manifest, results.leaderboard, results.runs)
     written = options.out / results.manifest.name
-    print(
-        f"\nWrote {written}_*.csv"
-        + f" and {written / 'report.html'}" * (report and options.shard[1] == 1)
-    )
+    has_page = report and options.shard[1] == 1
+    page = f" and {written / 'report.html'}" if has_page else ""
+    print(f"\nWrote {written}_*.csv{page}")
     return int((results.runs["status"] == "failed").any())
 
 
@@ -42,22 +42,17 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
     from rich.console import Console
     from rich.filesize import decimal
 
-    from ..api.running import plan_file
+    from ..api.running import execution_of
     from ..report.terminal import print_table
     from ..runner.dry_run import estimate
-    from ..runner.execution import Execution
-    from ..store.store import Store
 
     def duration(seconds: float) -> str:
         return str(timedelta(seconds=round(seconds)))
 
     jobs = options.jobs or joblib.cpu_count()
-    execution = Execution(
-        plan_file(file), Store(options.out), jobs, options.shard, None, options.device
-    )
+    execution = execution_of(file, options.out, jobs, options.shard, None, options.device)
     backlog = execution.backlog()
-    runs, left = len(backlog.keys), len(backlog.untrained)
-    print(f"{runs} runs: {runs - left} stored, {left} to train", flush=True)
+    print(*execution.summary(backlog), sep="\n", flush=True)
     found = estimate(execution, backlog)
     rows = [
         [

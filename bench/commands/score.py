@@ -20,9 +20,11 @@ def main(options: Namespace) -> int:
         factors = _read(options.factors or options.codes, "factors")
     if names := _words(options.factor_columns):
         table = codes if factors is None else factors
-        for name in set(names) - set(table.columns):
-            raise InputError(unknown("column", name, map(str, table.columns)))
-        codes, factors = codes.drop(columns=names) if factors is None else codes, table[names]
+        if missing := [name for name in names if name not in table.columns]:
+            raise InputError(unknown("column", missing[0], map(str, table.columns)))
+        if factors is None:
+            codes = codes.drop(columns=names)
+        factors = table[names]
     logging.captureWarnings(True)
     scores = score(
         codes,

@@ -9,7 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 PARTIAL_SUFFIX = ".partial"
+QUICK_TO_READ = 2**20  # bytes
 
 
 @contextmanager
@@ -41,3 +44,30 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def edited_files(checksums: dict[str, str]) -> list[str]:
+    """A file that is absent is no sign of an edit: it may be on another machine."""
+    present = [path for path in checksums if Path(path).is_file()]
+    return [path for path in present if file_digest(Path(path)) != checksums[path]]
+
+
+def content_digest(paths: list[Path], folder: Path | None = None) -> str:
+    """Names the bytes of these files, and the names of those that lie within `folder`.
+
+    Large files are read again only after a change.
+    """
+    names = [p.relative_to(folder).as_posix() for p in paths if folder in p.parents and folder]
+    stats = [path.stat() for path in paths]
+    if sum(stat.st_size for stat in stats) <= QUICK_TO_READ:
+        return digest(names, digest([file_digest(path) for path in paths]))
+    changes = [(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]
+    note = home() / "digests" / digest([path.absolute() for path in paths], changes)
+    if not note.exists():
+        write(note, digest([file_digest(path) for path in paths]))
+    return digest(names, note.read_text())
+
+
+def home() -> Path:
+    """The folder for downloads, converted data and the digests of large files."""
+    return Path(os.environ.get("DISBENCH_HOME") or platformdirs.user_data_dir("disbench"))

@@ -5,7 +5,9 @@ stack-mates are, and wherever training was interrupted.
 """
 
 import math
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from torch import Tensor
 BLOCK_NUMBERS = 2**15
 MOST_BLOCK_STEPS = 256
 # Streams that the harness uses. A method's draws are numbered from 0 in the order it makes them.
-ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT = -1, -2, -3, -4
+ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT = -1, -2, -3, -4, -5, -6, -7
 
 
 class Draw(NamedTuple):
@@ -26,6 +28,31 @@ class Draw(NamedTuple):
 
 def derived_seed(seed: int, stream: int, block: int = 0) -> int:
     return int(np.random.SeedSequence([seed, stream % 2**16, block]).generate_state(1)[0])
+
+
+def seed_torch(seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
+
+
+def seed_global_generators(seed: int) -> None:
+    """For plug-ins that draw their own random numbers, as dropout does."""
+    seed_torch(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    random.seed(seed)
+
+
+@contextmanager
+def global_generators_kept() -> Iterator[None]:
+    """For work in a user's own process, whose random numbers must go on undisturbed."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)
 
 
 class Noise:

@@ -16,38 +16,37 @@ from ..core import files
 from ..core.errors import InputError, describe
 from ..core.factors import Factor
 from ..plugins.options import options_of
+from ..plugins.origins import Origin
 from ..plugins.sources import Plugin
 from .contents import Contents
-from .dataset import Dataset, Stored, home, resize
+from .dataset import Dataset, Stored, resize
 from .mapped import map_examples
 
 RESIZED_VALUES = 2**24  # at once, as floats
 
 
-def content_digest(dataset: Stored, name: str) -> str:
-    """Names the bytes of the data set's files. They are read again only after a change."""
+def files_digest(dataset: Stored, name: str) -> str:
+    """Names the data set's files: their bytes, and the names of those in its folder."""
     paths = dataset.files()
     for path in paths:
         if not path.is_file():
             hint = f" Run `disbench download {name}`." if dataset.downloads else ""
             problem = "is a folder, not a file" if path.is_dir() else "does not exist"
             raise InputError(f"{path} {problem}.{hint}")
-    stats = [path.stat() for path in paths]
-    seen = files.digest(paths, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats])
-    note = home() / "digests" / seen
-    if not note.exists():
-        files.write(note, files.digest([files.file_digest(path) for path in paths]))
-    return note.read_text()
+    has_location = dataset.path or dataset.downloads
+    return files.content_digest(paths, dataset.location() if has_location else None)
 
 
 def converted(
-    dataset: Stored, plugin: Plugin, content: str
+    dataset: Stored, plugin: Plugin, origin: Origin
 ) -> tuple[list[Factor], np.ndarray, np.ndarray]:
     """The factors, their values and the mapped examples."""
     own = options_of(type(dataset)).keys() - options_of(Dataset).keys() | {"size"}
     slot = files.digest({name: getattr(dataset, name) for name in own})
-    folder = home() / "converted" / f"{plugin.name}-{slot}"
-    stamp = files.digest(content, plugin.code_digest)
+    folder = files.home() / "converted" / f"{plugin.name}-{slot}"
+    # The harness applies the other options after the conversion.
+    applied_later = {f"option {name}" for name in options_of(Dataset).keys() - own}
+    stamp = files.digest({part: v for part, v in origin.items() if part not in applied_later})
     about, values, examples = folder / "about.json", folder / "values.npy", folder / "examples.raw"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.parent / f"{folder.name}.lock"):
@@ -59,7 +58,7 @@ def converted(
             except InputError:
                 raise
             except Exception as error:
-                reason = describe(error, plugin.files if "local" in plugin.module else ())
+                reason = describe(error, () if plugin.shipped else plugin.files)
                 raise InputError(f"cannot convert {dataset.location()}: {reason}") from error
         saved = json.loads(about.read_text())
         factors = [Factor(**f | {"labels": tuple(f["labels"])}) for f in saved["factors"]]

@@ -1,18 +1,17 @@
 """The base classes of data sets."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-import platformdirs
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.factors import Factor
+from ..core.files import home
 from ..plugins.options import Configurable
 from .contents import Contents, grid_values
 
@@ -100,11 +99,6 @@ class Stored(Dataset):
 
     def read(self) -> Contents:
         raise NotImplementedError
-
-
-def home() -> Path:
-    """The folder for downloads and converted data."""
-    return Path(os.environ.get("DISBENCH_HOME") or platformdirs.user_data_dir("disbench"))
 
 
 def resize(pictures: Tensor, size: int | None) -> Tensor:

@@ -6,9 +6,10 @@ from pathlib import Path
 import pooch
 
 from ..core.errors import InputError, describe
+from ..core.files import home
 from ..plugins.loading import load_class
 from ..plugins.sources import Plugin
-from .dataset import Dataset, Stored, home
+from .dataset import Dataset, Stored
 
 
 def download(plugin: Plugin) -> list[Path]:

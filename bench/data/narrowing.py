@@ -16,8 +16,8 @@ class Narrowing:
         }
         if dataset.vary is not None:
             varied = {self.column(name) for name in dataset.vary}
-            for column in varied & self.fixed.keys():
-                raise InputError(f"{factors[column].name!r} is in both `vary` and `fix`")
+            if both := sorted(varied & self.fixed.keys()):
+                raise InputError(f"{factors[both[0]].name!r} is in both `vary` and `fix`")
             for column in set(range(len(factors))) - varied - self.fixed.keys():
                 distinct = np.unique(values[:, column])
                 self.fixed[column] = distinct[len(distinct) // 2]
@@ -61,8 +61,8 @@ class Narrowing:
         if self.dataset.score is None:
             return [c for c in varying if self.factors[c].name not in self.dataset.unscored]
         columns = list(dict.fromkeys(self.column(name) for name in self.dataset.score))
-        for column in set(columns) - set(varying):
-            raise InputError(f"{self.factors[column].name!r} is constant, so it cannot be scored")
+        if constant := [self.factors[c].name for c in columns if c not in varying]:
+            raise InputError(f"{constant[0]!r} is constant, so it cannot be scored")
         return columns
 
     def outside_held_out(self, rows: np.ndarray) -> np.ndarray:

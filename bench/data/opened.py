@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from torch import Tensor
 
 from ..core import files
 from ..core.errors import InputError
-from ..core.noise import PIXEL_NOISE, ROWS, Draw, Noise
+from ..core.noise import PIXEL_NOISE, RENDERING, ROWS, Draw, Noise, derived_seed
+from ..plugins.file_options import named_files
 from ..plugins.loading import blamed_on, load_class
-from ..plugins.options import portable
+from ..plugins.options import values_of
+from ..plugins.origins import Origin, code_origin, options_origin
 from ..plugins.sources import Plugin
-from .cache import content_digest, converted
+from .cache import converted, files_digest
 from .dataset import Dataset, Generated, Stored, resize
 from .mapped import LargeMap, take_rows
 from .narrowing import Narrowing
@@ -33,6 +36,7 @@ class DataSpec:
 
     plugin: Plugin
     options: dict[str, Any]
+    folder: Path = Path()  # the sweep file's
     identity: str = ""  # what the data must turn out to be, once that is known
 
     def dataset(self) -> Dataset:
@@ -45,11 +49,15 @@ class OpenDataset:
         # Examples in memory or mapped, at `position[row]`. None where they are rendered on demand.
         self.held: np.ndarray | None = None
         self.offset, self.scale = np.zeros(1), np.ones(1)
-        content = None
         with blamed_on(spec.plugin):
+            self.origin = _origin(spec, dataset)
+            self.identity = files.digest(self.origin)
+            if spec.identity not in ("", self.identity):
+                raise InputError(
+                    "the data set's files differ from those the sweep was planned with"
+                )
             if isinstance(dataset, Stored):
-                content = content_digest(dataset, spec.plugin.name)
-                factors, self.values, self.held = converted(dataset, spec.plugin, content)
+                factors, self.values, self.held = converted(dataset, spec.plugin, self.origin)
             elif isinstance(dataset, Generated):
                 factors, self.values = dataset.factors(), dataset.rows(np.random.default_rng(0))
             else:
@@ -62,12 +70,6 @@ class OpenDataset:
         columns = narrowing.scored_columns(self.rows)
         self.factors = [factors[column] for column in columns]
         self.scored_values = self.values[self.scored_rows][:, columns].astype(np.float64)
-        options = portable(dataset)
-        self.identity = files.digest(
-            spec.plugin.name, spec.plugin.code_digest, options | {"score": None}, content
-        )
-        if spec.identity not in ("", self.identity):
-            raise InputError("the data set's files differ from those the sweep was planned with")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -81,7 +83,11 @@ class OpenDataset:
         """One (size, ...) batch for each of the noise's seeds."""
         draw = Draw("uniform64", (size,))
         positions = noise.draw(step, ROWS, draw).numpy()
-        x = self.observe(self._training_rows_at(positions.ravel()))
+        if self.held is None:
+            pairs = zip(noise.seeds, positions, strict=True)
+            x = torch.cat([self._rendered(self._training_rows_at(p), s, step) for s, p in pairs])
+        else:
+            x = self.observe(self._training_rows_at(positions.ravel()))
         if isinstance(self.held, LargeMap):
             coming = noise.draw(step + 1, ROWS, draw).numpy()
             self.held.read_ahead(self._training_rows_at(coming.ravel()))
@@ -104,8 +110,8 @@ class OpenDataset:
     def examples(self, rows: np.ndarray, seed: int = 0) -> Iterator[Tensor]:
         """The rows as a model meets them, noise included, in batches of modest size."""
         generator = torch.Generator().manual_seed(seed)
-        for batch in self._in_batches(rows):
-            x = self.observe(batch)
+        for number, batch in enumerate(self._in_batches(rows)):
+            x = self._rendered(batch, seed, number) if self.held is None else self.observe(batch)
             if self.dataset.noise:
                 x = self._noisy(x, torch.randn(x.shape, generator=generator))
             yield x
@@ -115,6 +121,12 @@ class OpenDataset:
         if self.held is None:
             return self.render(torch.tensor(self.values[rows], dtype=torch.float32))
         return as_floats(torch.from_numpy(take_rows(self.held, self.position[rows])))
+
+    def _rendered(self, rows: np.ndarray, seed: int, step: int) -> Tensor:
+        """`render` may draw from torch, and must get the same numbers in a resumed run."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derived_seed(seed, RENDERING, step))
+            return self.observe(rows)
 
     def _split(self, narrowing: Narrowing) -> np.ndarray:
         rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
@@ -147,7 +159,8 @@ class OpenDataset:
         """Centre, and give the first principal component unit variance."""
         if self.dataset.size:
             raise InputError("`size` applies to pictures, and this data set holds vectors")
-        for row, column in np.argwhere(~np.isfinite(vectors))[:1]:
+        if not np.isfinite(vectors).all():
+            row, column = np.argwhere(~np.isfinite(vectors))[0]
             raise InputError(f"row {row + 1}, column {column + 1} is missing or not finite")
         seen = vectors[self.position[self.training_rows[:LARGE]]].astype(np.float64)
         if not np.ptp(seen, axis=0).any():
@@ -183,6 +196,18 @@ class OpenDataset:
     def _noisy(self, x: Tensor, normal: Tensor) -> Tensor:
         x = x + self.dataset.noise * normal
         return x.clamp_(0, 1) if self.images else x
+
+
+def _origin(spec: DataSpec, dataset: Dataset) -> Origin:
+    """All that decides the examples and their split."""
+    options, origin = values_of(dataset), code_origin(spec.plugin)
+    del options["score"]  # it decides only what the codes are compared with
+    if isinstance(dataset, Stored):
+        del options["path"]  # only the files that are read from it count
+        origin["the content of its files"] = files_digest(dataset, spec.plugin.name)
+    # An option that is not set is left out, so that adding one to the harness changes no key.
+    given = {name: value for name, value in options.items() if value is not None}
+    return origin | options_origin(given | named_files(type(dataset), given, spec.folder))
 
 
 def as_floats(held: Tensor) -> Tensor:

@@ -30,7 +30,8 @@ def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
             rows.append(
                 (setting.dataset, setting.method, params, seed, "failed" if error else "ok")
                 + tuple(found.get(name, np.nan) for name in manifest.scores)
-                + (run.seconds, error, run.parameters, run.precision, key, run.reconstruction)
+                + (run.seconds, error, run.parameters, run.precision, run.engine, key)
+                + (run.reconstruction,)
             )
     table = pd.DataFrame(rows, columns=[*LEADING, *manifest.scores, *TRAILING, SQUARED_ERROR])
     return table.astype(dict.fromkeys([*manifest.scores, SQUARED_ERROR], float))

@@ -3,41 +3,33 @@
 import builtins
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from ..core.errors import InputError, describe
 from ..core.files import digest
-from .sources import SINGULAR, Plugin, Source, candidates
+from . import own_code
+from .options import options_of
+from .sources import SINGULAR, Plugin, Source, candidates, with_parents
 
 T = TypeVar("T")
 
+_shared: dict[str, "Import"] = {}
+_imported_for_plugins: WeakSet[ModuleType] = WeakSet()
+
 
 def load_class(plugin: Plugin, base: type[T]) -> type[T]:
-    """The one subclass of `base` that the file defines and does not itself extend."""
-    # Named after the content, so that an edited plug-in is imported anew in a live process.
-    prefix = f"_disbench_{digest(plugin.sources)}"
-    if prefix not in sys.modules:
-        sys.meta_path.insert(0, _SnapshotImporter(prefix, plugin.sources))
-    with blamed_on(plugin):
-        module = import_module(f"{prefix}.{plugin.module}")
-    defined = {
-        cls
-        for _, cls in inspect.getmembers(module, inspect.isclass)
-        if issubclass(cls, base) and cls.__module__ == module.__name__
-    }
-    leaves = [cls for cls in defined if not any(cls in other.__mro__[1:] for other in defined)]
-    if len(leaves) != 1:
-        raise InputError(
-            f"{plugin.sources[plugin.module].path} must define one {SINGULAR[plugin.kind]}, "
-            f"a subclass of disbench.{base.__name__}; it defines {len(leaves)}"
-        )
-    return leaves[0]
+    """The plug-in's class, imported once in a process for as long as its code stays the same."""
+    imported = Import(plugin)
+    return _shared.setdefault(imported.prefix, imported).plugin_class(base)
 
 
 @contextmanager
@@ -51,40 +43,149 @@ def blamed_on(plugin: Plugin) -> Iterator[None]:
         raise InputError(describe(error, plugin.files)) from error
 
 
-class _SnapshotImporter:
-    def __init__(self, prefix: str, sources: dict[str, Source]) -> None:
-        self.prefix = prefix
-        self.sources = {f"{prefix}.{name}": source for name, source in sources.items()}
-        self.folders = {
-            name.rsplit(".", up)[0] for name in self.sources for up in range(1, name.count(".") + 1)
+class Import:
+    """One import of a plug-in and of the user's code behind it, which shares no module with any
+    other. Each run has its own, so a counter in a module or a class starts afresh."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.plugin = plugin
+        self.prefix = f"_disbench_{digest(plugin.sources, plugin.outside, plugin.left_in_place)}"
+        nearby = {f"{self.prefix}.{name}": source for name, source in plugin.sources.items()}
+        self.sources = nearby | plugin.outside
+        self.names = {parent for name in self.sources for parent in with_parents(name)}
+        self.modules: dict[str, ModuleType] = {}
+        self._answers: dict[tuple[object, ...], ModuleType] = {}
+
+    @property
+    def outside_modules(self) -> dict[str, ModuleType]:
+        return {n: module for n, module in self.modules.items() if not n.startswith(self.prefix)}
+
+    def current_modules(self) -> dict[str, ModuleType]:
+        """All that has been imported so far, by names that hold for any import of the plug-in."""
+        modules = self._replaceable_modules() if self in sys.meta_path else self.modules
+        return {name.removeprefix(self.prefix): modules[name] for name in sorted(modules)}
+
+    def import_also(self, names: Iterable[str]) -> None:
+        """Import those of the snapshot's modules that another import's `current_modules` named."""
+        with self.in_force():
+            for name in names:
+                full = self.prefix + name if name.startswith(".") else name
+                if full in self.sources:
+                    import_module(full)
+
+    def plugin_module(self) -> ModuleType:
+        name = f"{self.prefix}.{self.plugin.module}"
+        if name not in self.modules:
+            with blamed_on(self.plugin), self.in_force():
+                self.modules[name] = import_module(name)
+        return self.modules[name]
+
+    def plugin_class(self, base: type[T]) -> type[T]:
+        """The one subclass of `base` that the file defines and does not itself extend."""
+        module, plugin = self.plugin_module(), self.plugin
+        defined = {
+            cls
+            for _, cls in inspect.getmembers(module, inspect.isclass)
+            if issubclass(cls, base) and cls.__module__ == module.__name__
         }
+        leaves = [cls for cls in defined if not any(cls in other.__mro__[1:] for other in defined)]
+        if len(leaves) != 1:
+            raise InputError(
+                f"{plugin.sources[plugin.module].path} must define one {SINGULAR[plugin.kind]}, "
+                f"a subclass of disbench.{base.__name__}; it defines {len(leaves)}"
+            )
+        with blamed_on(plugin):
+            options_of(leaves[0])  # now, while its annotations can be looked up in sys.modules
+        return leaves[0]
+
+    @contextmanager
+    def in_force(self) -> Iterator[None]:
+        """Make imports give this import's modules. The program's own are put back afterwards."""
+        if self in sys.meta_path:
+            yield
+            return
+        earlier = self._replaceable_modules()
+        for name in earlier:
+            del sys.modules[name]
+        sys.modules.update(self.modules)
+        sys.meta_path.insert(0, self)
+        try:
+            yield
+        finally:
+            sys.meta_path.remove(self)
+            sys.path[:] = dict.fromkeys(sys.path)  # a plug-in may extend it at every import
+            self.modules = self._replaceable_modules()
+            _imported_for_plugins.update(self.modules.values())
+            sys.modules.update({n: m for n, m in earlier.items() if m not in _imported_for_plugins})
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        source = self.sources.get(name)
-        if source is None and name not in self.folders:
+        if source := self.sources.get(name):
+            spec = spec_from_file_location(name, source.path, loader=_Loader(name, source, self))
+            if spec and name.startswith(self.prefix) and source.is_package:
+                spec.submodule_search_locations = []
+            return spec
+        if name not in self.names:
             return None
-        is_package = source is None or Path(source.path).stem == "__init__"
-        return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        spec = ModuleSpec(name, None, is_package=True)
+        if not name.startswith(self.prefix):
+            spec.submodule_search_locations = [self._folder_of(name)]
+        return spec
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        if source := self.sources.get(module.__name__):
-            module.__file__ = source.path
-            vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-            exec(compile(source.text, source.path, "exec"), vars(module))
-
-    def _import(
+    def import_statement(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
-        """Send absolute imports of other plug-in files to the snapshot too."""
-        binds_the_package = not fromlist and "." in name
-        if level == 0 and globals and not (binds_the_package and name.startswith("disbench.")):
-            package = globals["__package__"].partition(".")[2]
-            for candidate in candidates(name, package):
-                full = f"{self.prefix}.{candidate}"
-                if full in self.sources or full in self.folders:
-                    builtins.__import__(full, fromlist=fromlist)
-                    return sys.modules[full.rsplit(".", 0 if fromlist else name.count("."))[0]]
-        return builtins.__import__(name, globals, locals, fromlist, level)
+        """The `__import__` of the snapshot's modules, for imports inside functions too."""
+        package = (globals or {}).get("__package__") or ""
+        statement = (name, package, tuple(fromlist or ()), level)
+        if statement in self._answers:
+            return self._answers[statement]
+        nearby = "" if level else self._nearby_module(name, package, bool(fromlist))
+        if not (nearby or level or name.partition(".")[0] in self.names):
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        with self.in_force():
+            module = builtins.__import__(nearby or name, globals, locals, fromlist, level)
+            if nearby and not fromlist:  # `import a.b` binds a
+                module = sys.modules[nearby.rsplit(".", name.count("."))[0]]
+        self._answers[statement] = module
+        return module
+
+    def _nearby_module(self, name: str, package: str, is_from_import: bool) -> str:
+        """The nearby module that an absolute import means, or an empty string."""
+        binds_disbench = name.startswith("disbench.") and not is_from_import
+        if binds_disbench or not package.startswith(self.prefix):
+            return ""
+        meant = candidates(name, package.partition(".")[2])
+        return next((n for c in meant if (n := f"{self.prefix}.{c}") in self.names), "")
+
+    def _folder_of(self, package: str) -> str:
+        """Where an outside package that has no __init__.py lies."""
+        name, source = next(
+            item for item in self.sources.items() if item[0].startswith(f"{package}.")
+        )
+        levels = source.package(name).count(".") - package.count(".")
+        return str(Path(source.path).parents[levels])
+
+    def _replaceable_modules(self) -> dict[str, ModuleType]:
+        found = {name: sys.modules[name] for name in self.names if name in sys.modules}
+        if self.plugin.shipped:
+            return found
+        own = own_code.imported_modules()
+        return found | {n: m for n, m in own.items() if not n.startswith("_disbench_")}
+
+
+class _Loader(SourceFileLoader):
+    def __init__(self, name: str, source: Source, owner: Import) -> None:
+        super().__init__(name, source.path)
+        self.source, self.owner = source, owner
+
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(self.source)
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self.owner.import_statement}
+        super().exec_module(module)
+
+
+@lru_cache(1024)
+def _compiled(source: Source) -> CodeType:
+    return compile(source.text, source.path, "exec", dont_inherit=True)

@@ -3,9 +3,8 @@
 import inspect
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, TypeVar, cast, get_origin
+from weakref import WeakKeyDictionary
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -64,6 +63,10 @@ class Option:
         return values
 
 
+# Weakly held, since every run imports its method's class anew.
+_options: WeakKeyDictionary[type, dict[str, Option]] = WeakKeyDictionary()
+
+
 class Configurable:
     """Annotated class attributes that have a default are options."""
 
@@ -74,18 +77,19 @@ class Configurable:
 
     def configure(self, options: dict[str, Any], images: bool) -> None:
         declared = options_of(type(self))
-        for name in options.keys() - declared.keys():
-            raise InputError(unknown("option", name, declared))
+        if strangers := sorted(options.keys() - declared.keys()):
+            raise InputError(unknown("option", strangers[0], declared))
         for name, option in declared.items():
             value = options.get(name, for_data(option.default, images))
             setattr(self, name, option.validate(value))
 
 
 def options_of(cls: type) -> dict[str, Option]:
-    return _declared(cls)
+    if cls not in _options:
+        _options[cls] = _declared(cls)
+    return _options[cls]
 
 
-@cache
 def _declared(cls: type) -> dict[str, Option]:
     annotations: dict[str, Any] = {}
     for base in reversed(cls.__mro__):
@@ -108,14 +112,4 @@ def values_of(configured: Configurable) -> dict[str, Any]:
     return {
         name: option.adapter.dump_python(getattr(configured, name), mode="json")
         for name, option in options_of(type(configured)).items()
-    }
-
-
-def portable(configured: Configurable) -> dict[str, Any]:
-    """The values without paths: a file's content matters, and its place does not."""
-    values = values_of(configured)
-    return {
-        n: v
-        for n, v in values.items()
-        if not isinstance(getattr(configured, n), Path) and v is not None
     }

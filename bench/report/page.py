@@ -93,9 +93,9 @@ def render_page(
 
 def _table(frame: pd.DataFrame) -> exports.Board:
     rows = frame.head(MOST_ROWS).to_numpy().tolist()
-    note = f"The first {MOST_ROWS} of {len(frame)} rows; the CSV files hold all." * (
-        len(frame) > MOST_ROWS
-    )
+    note = ""
+    if len(frame) > MOST_ROWS:
+        note = f"The first {MOST_ROWS} of {len(frame)} rows; the CSV files hold all."
     return exports.Board("", note, list(frame.columns), rows, [False] * len(rows), ())
 
 

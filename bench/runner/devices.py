@@ -1,4 +1,4 @@
-"""Which GPUs there are, and setting one up for training."""
+"""What hardware there is, and setting a GPU up for training."""
 
 import os
 
@@ -19,6 +19,12 @@ def gpus(device: str) -> list[str]:
         raise InputError("torch finds no CUDA device")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+def has_native_bf16() -> bool:
+    """Without the processor's support, bfloat16 is emulated and slower than float32."""
+    cpu = torch.cpu.get_capabilities()
+    return bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
 
 
 def prepare_gpu() -> int:

@@ -1,227 +1,153 @@
-"""Seeing each piece of work through: handing it to a worker, surviving faults, storing results."""
+"""Seeing each stack through: handing it to a worker, surviving faults, storing runs."""
 
 import logging
-from collections.abc import Callable
+import math
+from collections import defaultdict
 from functools import partial
-from typing import ParamSpec, TypeVar
 
-from ..core import files
-from ..core.errors import describe
-from ..store.records import DatasetInfo, Run, Setting, Stack, Yardsticks
+from ..store.records import Setting, Stack
 from ..store.store import Store
-from ..sweep.plan import MetricSpec, Plan
-from ..train.trainer import Member
-from . import jobs
+from ..sweep.plan import Plan
+from ..train.instance import Member, Recipe
+from .in_worker.jobs import Finished, TrainingJob
+from .in_worker.process import prepare
+from .in_worker.training import train_segment
 from .progress import Tracker
-from .stacks import Scheduler
-from .workers import OutOfTime, Worker, WorkerLost
+from .scorer import Scorer
+from .stacks import Stacker
+from .workers import JobFailed, OutOfTime, Worker
 
-P = ParamSpec("P")
-T = TypeVar("T")
 log = logging.getLogger("disbench")
 
 GRACE_SECONDS = 5.0  # after the time limit, before a worker is taken to hang
 
 
-class JobFailed(Exception):
-    pass
+class Declined(Exception):
+    """The recorder does not take this stack."""
 
 
-class Tasks:
-    def __init__(self, plan: Plan, store: Store, scheduler: Scheduler) -> None:
-        self.plan, self.store, self.scheduler = plan, store, scheduler
-        self.needs = {metric.name: metric.needs for metric in plan.manifest.metrics}
-        self.datasets = {info.label: info for info in plan.manifest.datasets}
-        self.tracker: Tracker
+def job_of(stack: Stack, plan: Plan, stacker: Stacker) -> TrainingJob:
+    runs = [stacker.runs[key] for key in stack.runs]
+    first = runs[0].setting
+    plugin, shape = plan.methods[first.method], stacker.shapes[first.dataset]
+    return TrainingJob(
+        stack,
+        plan.datasets[first.dataset],
+        Recipe(plugin, first.train, shape, stack.bf16, stack.device),
+        [Member(run.setting.options, run.seed) for run in runs],
+        [run.setting.files for run in runs],
+        plan.folder,
+    )
 
-    def unscored(self, dataset: str, run: Run) -> dict[str, MetricSpec]:
-        """The metrics of one run at a time that the run still lacks."""
-        keys = self.datasets[dataset].score_keys
-        return {
-            name: spec
-            for name, spec in self.plan.metrics.items()
-            if self.needs[name] != "seeds" and keys[name] not in run.scores
-        }
+
+def smaller_stacks(declined: Stack, stacker: Stacker) -> list[Stack]:
+    """What to try once the recorder has declined: each setting alone, and then plain runs."""
+    by_setting = defaultdict(list)
+    for key in declined.runs:
+        by_setting[stacker.runs[key].setting.key].append(key)
+    if len(by_setting) > 1:
+        return [declined.model_copy(update={"runs": keys}) for keys in by_setting.values()]
+    return [declined.model_copy(update={"runs": [key], "recorded": False}) for key in declined.runs]
+
+
+class Dispatcher:
+    def __init__(self, plan: Plan, store: Store, stacker: Stacker, tracker: Tracker) -> None:
+        self.plan, self.store, self.stacker, self.tracker = plan, store, stacker, tracker
+        self.scorer = Scorer(plan, store)
+        self._said: dict[tuple[str, str], object] = {}
 
     def train(self, stack: Stack, worker: Worker) -> None:
+        """Train and score the runs of a stack that are not stored."""
         # A second command on the same folder waits here, and then finds the runs done.
         with self.store.lock(stack.key):
-            if all(self.store.intact_run(key) for key in stack.runs):
-                self.tracker.advance(self.scheduler.cost(stack.runs))
+            if all(self.store.reusable_run(key) for key in stack.runs):
+                self.tracker.advance(self.stacker.cost(stack.runs))
+                parts = []
             else:
-                self._train_or_split(stack, worker)
-            for key in stack.runs:
-                self.score(self.scheduler.runs[key].setting, key, worker)
+                parts = self._train_or_split(stack, worker)
+            if not parts:
+                for key in stack.runs:
+                    self.score(self.stacker.runs[key].setting, key, worker)
+        for part in parts:
+            self.train(part, worker)
 
     def score(self, setting: Setting, key: str, worker: Worker) -> None:
-        run = self.store.run(key)
-        if run and run.status == "ok" and (metrics := self.unscored(setting.dataset, run)):
-            try:
-                scored = self._call(
-                    worker, jobs.score_run, *self._model(setting, key, run), metrics
-                )
-            except JobFailed as error:
-                scored = jobs.Scored({}, dict.fromkeys(metrics, f"scoring: {error}"))
-            self._keep(setting, key, run, scored)
+        self.scorer.score(setting, key, worker)
         self.tracker.advance(runs=1)
 
-    def score_seeds(self, setting: Setting, worker: Worker) -> None:
-        """Metrics that compare a setting's seeds, once all of them have been tried."""
-        metrics = {n: spec for n, spec in self.plan.metrics.items() if self.needs[n] == "seeds"}
-        tried = {key: self.store.run(key) for key in map(setting.run_key, setting.seeds)}
-        runs = {key: run for key, run in tried.items() if run and run.status == "ok"}
-        peers = files.digest(sorted(run.arrays_sha256 for run in runs.values()))
-        keys = [self.datasets[setting.dataset].score_keys[name] for name in metrics]
-        current = all(
-            k in r.scores and r.peers.get(k) == peers for r in runs.values() for k in keys
-        )
-        if current or None in tried.values():
-            return
-        try:
-            codes = [
-                self._call(worker, jobs.peer_codes, *self._model(setting, k, r))
-                for k, r in runs.items()
-            ]
-            found = self._call(
-                worker, jobs.score_seeds, self.plan.datasets[setting.dataset], codes, metrics
-            )
-        except JobFailed as error:
-            found = [jobs.Scored({}, dict.fromkeys(metrics, f"scoring: {error}"))] * len(runs)
-        for (key, run), scored in zip(runs.items(), found, strict=True):
-            self._keep(setting, key, run, scored, dict.fromkeys(keys, peers))
-
-    def yardsticks(self, info: DatasetInfo) -> Callable[[Worker], None] | None:
-        """The task that finds a data set's ceiling and chance level, unless they are stored."""
-        path = self.store.path("datasets", info.yardstick_key)
-        stored = self.store.read(path, Yardsticks)
-        metrics = {
-            name: spec
-            for name, spec in self.plan.metrics.items()
-            if self.needs[name] == "factors"
-            and not (stored and info.score_keys[name] in stored.ceiling)
-        }
-        return partial(self._yardsticks, info, metrics) if metrics or not stored else None
-
-    def job(self, stack: Stack) -> jobs.TrainingJob:
-        runs = [self.scheduler.runs[key] for key in stack.runs]
-        first = runs[0].setting
-        return jobs.TrainingJob(
-            stack,
-            self.plan.datasets[first.dataset],
-            self.plan.methods[first.method],
-            first.train,
-            [Member(run.setting.options, run.seed) for run in runs],
-        )
-
-    def _yardsticks(
-        self, info: DatasetInfo, metrics: dict[str, MetricSpec], worker: Worker
-    ) -> None:
-        spec, latents = self.plan.datasets[info.label], info.train["latents"][0]
-        try:
-            ceiling, chance, sheet = self._call(
-                worker, jobs.score_yardsticks, spec, latents, metrics
-            )
-        except JobFailed as error:
-            log.warning("%s has no ceiling or chance level: %s", info.label, error)
-            return
-        path = self.store.path("datasets", info.yardstick_key)
-        files.write(path.with_suffix(".safetensors"), sheet)
-        with self.store.editing(path, Yardsticks()) as stored:
-            for scored, kept in ((ceiling, stored.ceiling), (chance, stored.chance)):
-                kept |= {info.score_keys[name]: s for name, s in scored.scores.items()}
-
-    def _train_or_split(self, stack: Stack, worker: Worker) -> None:
-        """A stack that crashes, hangs or runs out of memory is halved until one run is to blame."""
-        job = self.job(stack)
+    def _train_or_split(self, stack: Stack, worker: Worker) -> list[Stack]:
+        """Store the stack's runs, or return the stacks to train in its place."""
+        job, label = job_of(stack, self.plan, self.stacker), self._label(stack)
+        parts: list[Stack] = []
+        finished: list[Finished] = []
         try:
             finished = self._segments(job, worker)
+        except Declined as reason:
+            parts = smaller_stacks(stack, self.stacker)
+            if not parts[0].recorded:
+                self._say_once(label, "plain", f"it trains as plain PyTorch, because {reason}")
         except JobFailed as error:
-            if len(stack.runs) > 1:
-                middle = len(stack.runs) // 2
-                for half in (stack.runs[:middle], stack.runs[middle:]):
-                    self._train_or_split(stack.model_copy(update={"runs": half}), worker)
-                finished = []
+            # A stack that crashes, hangs or runs out of memory is halved until one run is to blame.
+            middle = len(stack.runs) // 2
+            if middle:
+                halves = (stack.runs[:middle], stack.runs[middle:])
+                parts = [stack.model_copy(update={"runs": half}) for half in halves]
             else:
                 finished = self._failures(job, str(error))
-        for key, (run, arrays) in zip(stack.runs, finished, strict=False):
-            if not self.store.intact_run(key):
-                self.store.save_run(key, run, arrays)
+        for key, one in zip(stack.runs, finished, strict=False):
+            if not self.store.reusable_run(key):
+                self.store.save_run(key, one.run, one.arrays)
+            if one.warning:
+                self._say_once(label, "reloading", one.warning)
         self.store.save_checkpoint(stack.key, None)
+        if not parts:
+            self.tracker.advance(self.stacker.cost(stack.runs))
+        return parts
 
-    def _segments(self, job: jobs.TrainingJob, worker: Worker) -> list[tuple[Run, bytes | None]]:
-        limit, cost = self.plan.time_limit, self.scheduler.cost(job.stack.runs)
-        left = limit * len(job.runs) if limit else float("inf")
-        budget, state, done = left, self.store.checkpoint(job.stack.key), 0.0
+    def _segments(self, job: TrainingJob, worker: Worker) -> list[Finished]:
+        limit, cost = self.plan.time_limit, self.stacker.cost(job.stack.runs)
+        budget = limit * len(job.runs) if limit else math.inf
+        checkpoint, length = self.store.checkpoint(job.stack.key), worker.segment_seconds
+        left, shown = budget, 0.0
         try:
             while left > 0:
-                patience = left + GRACE_SECONDS if limit else None
-                call = partial(jobs.train_segment, job, state, min(worker.segment_seconds, left))
-                segment = self._retrying(worker, call, patience, partial(jobs.prepare, job.data))
-                self.store.save_checkpoint(job.stack.key, state := segment.state)
-                self.tracker.advance(cost * (segment.progress - done))
-                done, left = segment.progress, budget - segment.seconds
+                segment = worker.persist(
+                    partial(train_segment, job, checkpoint, min(length, left)),
+                    left + GRACE_SECONDS if limit else None,
+                    before=partial(prepare, job.data),
+                )
+                if segment.not_stackable:
+                    raise Declined(segment.not_stackable)
+                if segment.started_again:
+                    self._note_new_start(job, segment.started_again)
+                    # On a cluster each segment may land elsewhere, so it would never finish.
+                    length = length if worker.keeps_its_process else math.inf
                 if segment.finished is not None:
                     return segment.finished
-        except JobFailed:
-            if len(job.runs) > 1:
-                done += 1  # its halves will count
-            raise
+                self.store.save_checkpoint(job.stack.key, checkpoint := segment.checkpoint)
+                self.tracker.advance(cost * (segment.progress - shown))
+                shown, left = segment.progress, budget - segment.seconds
+        except OutOfTime:
+            raise JobFailed(self._overtime()) from None
         finally:
-            self.tracker.advance(cost * (1 - done))
+            self.tracker.advance(-cost * shown)  # it counts once it is stored, or its parts do
         return self._failures(job, self._overtime())
 
-    def _failures(self, job: jobs.TrainingJob, error: str) -> list[tuple[Run, bytes | None]]:
-        shape = self.datasets[self.scheduler.runs[job.stack.runs[0]].setting.dataset].shape
-        return [(jobs.record(job, member, shape, error), None) for member in job.runs]
+    def _note_new_start(self, job: TrainingJob, reason: str) -> None:
+        seeds = ", ".join(str(seed) for seed in dict.fromkeys(run.seed for run in job.runs))
+        message = "%s: seed %s starts again, since it cannot resume exactly: %s"
+        log.warning(message, self._label(job.stack), seeds, reason)
+
+    def _say_once(self, method: str, topic: str, message: str) -> None:
+        this_time = object()  # setdefault is atomic, and several threads dispatch
+        if self._said.setdefault((method, topic), this_time) is this_time:
+            log.warning("%s: %s", method, message)
+
+    def _label(self, stack: Stack) -> str:
+        return self.stacker.runs[stack.runs[0]].setting.method
+
+    def _failures(self, job: TrainingJob, error: str) -> list[Finished]:
+        return [Finished(job.record(member, error)) for member in job.runs]
 
     def _overtime(self) -> str:
         return f"it outlasted the time limit of {self.plan.time_limit:g} s"
-
-    def _call(self, worker: Worker, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._retrying(worker, partial(job, *args, **kwargs))
-
-    def _retrying(
-        self,
-        worker: Worker,
-        job: Callable[[], T],
-        seconds: float | None = None,
-        before: Callable[[], None] | None = None,
-    ) -> T:
-        """A worker may be killed through no fault of its job, so the job gets a second one."""
-        for _ in range(2):
-            try:
-                if before:
-                    worker.call(None, before)
-                return worker.call(seconds, job)
-            except WorkerLost as lost:
-                how = f" ({lost})" if str(lost) else ""
-                log.warning("a worker died%s", how)
-            except OutOfTime:
-                raise JobFailed(self._overtime()) from None
-            except (Exception, SystemExit) as error:
-                raise JobFailed(describe(error)) from None
-        raise JobFailed(f"its worker died twice{how}: a crash, or too little memory")
-
-    def _model(
-        self, setting: Setting, key: str, run: Run
-    ) -> tuple[jobs.DataSpec, jobs.Plugin, Run, bytes]:
-        spec, method = self.plan.datasets[setting.dataset], self.plan.methods[setting.method]
-        return spec, method, run, self.store.arrays_path(key).read_bytes()
-
-    def _keep(
-        self,
-        setting: Setting,
-        key: str,
-        run: Run,
-        scored: jobs.Scored,
-        peers: dict[str, str] | None = None,
-    ) -> None:
-        keys = self.datasets[setting.dataset].score_keys
-        with self.store.editing(self.store.path("runs", key), run) as stored:
-            for name, scores in scored.scores.items():
-                stored.scores[keys[name]] = scores
-                stored.score_errors.pop(keys[name], None)
-            for name, error in scored.errors.items():
-                stored.score_errors[keys[name]] = error
-                stored.scores.pop(keys[name], None)
-            stored.peers |= peers or {}

@@ -5,19 +5,23 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..core.errors import describe
+from ..core.errors import InputError
 from ..store.records import Stack
-from ..sweep.plan import MetricSpec
-from . import jobs
+from ..sweep.metrics import MetricSpec
+from .dispatch import job_of, smaller_stacks
 from .execution import Backlog, Execution
-from .workers import Worker, WorkerLost, supervise, workers
+from .in_worker.jobs import TrainingJob
+from .in_worker.process import prepare
+from .in_worker.scoring import score_run
+from .in_worker.training import train_segment
+from .workers import JobFailed, Worker, supervise, workers
 
 PROBE_SECONDS = 0.5
 
 
 @dataclass
 class Estimate:
-    """For one data set and method."""
+    """What the runs of one method on one data set will take."""
 
     runs: int = 0
     stored: int = 0
@@ -27,28 +31,32 @@ class Estimate:
 
 
 def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Estimate]:
-    scheduler, tasks = execution.scheduler, execution.tasks
+    stacker, metrics = execution.stacker, execution.scorer.metrics_of_one_run()
     estimates: dict[tuple[str, str], Estimate] = defaultdict(Estimate)
     stacks: dict[tuple[str, str], list[Stack]] = defaultdict(list)
     for key in backlog.keys:
-        setting = scheduler.runs[key].setting
+        setting = stacker.runs[key].setting
         estimates[setting.dataset, setting.method].runs += 1
         estimates[setting.dataset, setting.method].stored += key not in backlog.untrained
     for stack in backlog.stacks:
-        setting = scheduler.runs[stack.runs[0]].setting
+        setting = stacker.runs[stack.runs[0]].setting
         stacks[setting.dataset, setting.method].append(stack)
-    metrics = {n: spec for n, spec in execution.plan.metrics.items() if tasks.needs[n] != "seeds"}
+
+    def costs_of(stack: Stack, worker: Worker) -> tuple[float, float, int] | None:
+        return worker.persist(partial(probe, job_of(stack, execution.plan, stacker), metrics))
 
     def try_out(cell: tuple[str, str], worker: Worker) -> None:
-        first, found = stacks[cell][0], estimates[cell]
+        first, found = stacks[cell][0].model_copy(update={"threads": 1}), estimates[cell]
         try:
-            training, scoring, size = worker.call(None, probe, tasks.job(first), metrics)
-        except Exception as error:
-            found.error = "its worker died" if isinstance(error, WorkerLost) else describe(error)
+            while not (costs := costs_of(first, worker)):
+                first = smaller_stacks(first, stacker)[0]
+        except JobFailed as error:
+            found.error = str(error)
             return
-        work = sum(scheduler.cost(stack.runs) for stack in stacks[cell])
+        training, scoring, size = costs
+        work = sum(stacker.cost(stack.runs) for stack in stacks[cell])
         runs = found.runs - found.stored
-        found.core_seconds = training * work / scheduler.cost(first.runs) + scoring * runs
+        found.core_seconds = training * work / stacker.cost(first.runs) + scoring * runs
         found.disk_bytes = size * runs
 
     with workers(execution.jobs, None, execution.gpus) as pool:
@@ -56,23 +64,27 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
     return estimates
 
 
-def probe(job: jobs.TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, float, int]:
-    """The stack's seconds of training, and one run's seconds of scoring and bytes."""
-    job = replace(job, stack=job.stack.model_copy(update={"threads": 1}))
-    jobs.prepare(job.data)
-    first = jobs.train_segment(job, None, 0)
+def probe(job: TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, float, int] | None:
+    """The stack's seconds of training, and one run's seconds of scoring and its bytes.
+
+    It is None for a stack that the recorder declines.
+    """
+    prepare(job.data)
+    first = train_segment(job, None, 0)
+    if first.not_stackable:
+        return None
     seconds = first.seconds
     if first.finished is None:
-        second = jobs.train_segment(job, first.state, PROBE_SECONDS)
-        seconds += (
-            (second.seconds - seconds) * (1 - first.progress) / (second.progress - first.progress)
-        )
-    brief = replace(job, train=job.train | {"steps": 1}, runs=job.runs[:1])
+        second = train_segment(job, first.checkpoint, PROBE_SECONDS)
+        pace = (second.seconds - first.seconds) / (second.progress - first.progress)
+        seconds += pace * (1 - first.progress)
+    recipe = replace(job.recipe, train=job.recipe.train | {"steps": 1, "restarts": 1})
+    plain = job.stack.model_copy(update={"recorded": False})
     started = time.monotonic()
-    segment = jobs.train_segment(brief, None, PROBE_SECONDS)
+    segment = train_segment(replace(job, stack=plain, recipe=recipe, runs=job.runs[:1]), None, 0)
     assert segment.finished
-    run, arrays = segment.finished[0]
+    run, arrays = segment.finished[0].run, segment.finished[0].arrays
     if arrays is None:
-        raise RuntimeError(run.error)
-    jobs.score_run(job.data, job.method, run, arrays, metrics)
+        raise InputError(run.error)
+    score_run(job.data, recipe, job.runs[0], run, arrays, metrics)
     return seconds, time.monotonic() - started - segment.seconds, len(arrays)

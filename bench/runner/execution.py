@@ -6,13 +6,15 @@ from itertools import chain
 
 from rich.console import Console
 
-from ..store.records import Schedule, Setting, Stack
+from ..store.changes import changes, metric_changes
+from ..store.records import Setting, Stack, Stacks
 from ..store.store import Store
 from ..sweep.plan import Plan
 from .devices import WORKERS_PER_GPU, gpus
-from .dispatch import Tasks
+from .dispatch import Dispatcher
 from .progress import tracking
-from .stacks import Scheduler
+from .scorer import Scorer
+from .stacks import Stacker
 from .workers import supervise, workers
 
 Shard = tuple[int, int]  # I of N, counting from 1
@@ -42,60 +44,70 @@ class Execution:
         self.gpus = [] if scheduler else gpus(device)
         if self.gpus:
             self.jobs = min(jobs, WORKERS_PER_GPU * len(self.gpus))
-        self.scheduler = Scheduler(
-            plan.manifest, "cuda" if self.gpus or device == "cuda" else "cpu"
-        )
-        self.tasks = Tasks(plan, store, self.scheduler)
-        self.schedule_path = store.path("schedules", "{}.{}-{}".format(plan.manifest.name, *shard))
+        self.stacker = Stacker(plan.manifest, "cuda" if self.gpus or device == "cuda" else "cpu")
+        self.scorer = Scorer(plan, store)
+        self.stacks_path = store.path("stacks", f"{plan.manifest.name}.{shard[0]}-{shard[1]}")
 
     def backlog(self) -> Backlog:
-        keys = list(self.scheduler.runs)
+        keys = list(self.stacker.runs)
         if self.shard[1] > 1:
             # Dealt by position alone, so that unlike machines agree on who does what.
             keys = keys[self.shard[0] - 1 :: self.shard[1]]
         own, untrained, unscored = set(keys), set(), []
         for setting in self.plan.manifest.settings:
             for key in own.intersection(map(setting.run_key, setting.seeds)):
-                run = None if key in untrained else self.store.intact_run(key)
+                run = None if key in untrained else self.store.reusable_run(key)
                 if run is None:
                     untrained.add(key)
-                    if setting is self.scheduler.runs[key].setting:
+                    if setting is self.stacker.runs[key].setting:
                         continue
-                if run is None or self.tasks.unscored(setting.dataset, run):
+                if run is None or self.scorer.unscored(setting.dataset, run):
                     unscored.append((setting, key))
         # An interrupted command's stacks are kept, since their make-up affects rounding.
-        earlier = self.store.read(self.schedule_path, Schedule) or Schedule()
+        earlier = self.store.read(self.stacks_path, Stacks) or Stacks()
         kept = [
             s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)
         ]
-        kept = [stack for stack in kept if stack.device in ("cpu", self.scheduler.device)]
+        kept = [stack for stack in kept if stack.device in ("cpu", self.stacker.device)]
         rest = untrained.difference(*(stack.runs for stack in kept))
-        stacks = kept + self.scheduler.stacks([key for key in keys if key in rest], self.jobs)
+        stacks = kept + self.stacker.stacks([key for key in keys if key in rest], self.jobs)
         if self.cluster:
             stacks = [stack.model_copy(update={"threads": 1}) for stack in stacks]
         return Backlog(keys, stacks, untrained, unscored)
 
-    def carry_out(self, console: Console) -> None:
-        backlog, manifest, tasks = self.backlog(), self.plan.manifest, self.tasks
-        stored = len(backlog.keys) - len(backlog.untrained)
-        console.print(
-            f"{len(backlog.keys)} runs: {stored} stored, {len(backlog.untrained)} to train"
-        )
-        self.store.write(self.schedule_path, Schedule(stacks=backlog.stacks))
+    def summary(self, backlog: Backlog) -> list[str]:
+        """What is left to do, and why. It compares with the stored sweep, so ask before saving."""
+        manifest, runs, left = self.plan.manifest, len(backlog.keys), len(backlog.untrained)
+        lines = [f"{runs} runs: {runs - left} stored, {left} to train"]
+        lines += changes(self.store, manifest, backlog.untrained)
+        lines += metric_changes(self.store, manifest)
+        to_train = {self.stacker.runs[key].setting.method for key in backlog.untrained}
+        plain = [m for m in manifest.methods if m.takes_steps and not m.stackable]
+        if labels := [method.label for method in plain if method.label in to_train]:
+            lines.append(
+                "Training as plain PyTorch, for want of `stackable = True` in the method's own "
+                f"class: {', '.join(labels)}. `disbench check` shows what saying so would gain."
+            )
+        return lines
+
+    def carry_out(self, backlog: Backlog, console: Console) -> None:
+        manifest, scorer = self.plan.manifest, self.scorer
+        self.store.write(self.stacks_path, Stacks(stacks=backlog.stacks))
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
-        work = sum(self.scheduler.cost(stack.runs) for stack in backlog.stacks)
-        yardsticks = filter(None, map(tasks.yardsticks, manifest.datasets))
+        work = sum(self.stacker.cost(stack.runs) for stack in backlog.stacks)
+        yardsticks = filter(None, map(scorer.yardsticks, manifest.datasets))
         wide = [stack for stack in backlog.stacks if stack.threads > 1]
         narrow = [stack for stack in backlog.stacks if stack.threads == 1]
         with (
             workers(self.jobs, self.cluster, self.gpus) as pool,
-            tracking(console, runs, work) as tasks.tracker,
+            tracking(console, runs, work) as tracker,
         ):
+            dispatcher = Dispatcher(self.plan, self.store, self.stacker, tracker)
             for threads in sorted({stack.threads for stack in wide}, reverse=True):
-                alike = (partial(tasks.train, s) for s in wide if s.threads == threads)
+                alike = (partial(dispatcher.train, s) for s in wide if s.threads == threads)
                 supervise(pool[: max(self.jobs // threads, 1)], alike)
-            supervise(pool, chain((partial(tasks.train, s) for s in narrow), yardsticks))
-            supervise(pool, (partial(tasks.score, *pair) for pair in backlog.unscored))
+            supervise(pool, chain((partial(dispatcher.train, s) for s in narrow), yardsticks))
+            supervise(pool, (partial(dispatcher.score, *pair) for pair in backlog.unscored))
             if any(metric.needs == "seeds" for metric in manifest.metrics):
-                supervise(pool, (partial(tasks.score_seeds, s) for s in manifest.settings))
-        self.schedule_path.unlink(missing_ok=True)
+                supervise(pool, (partial(scorer.score_seeds, s) for s in manifest.settings))
+        self.stacks_path.unlink(missing_ok=True)

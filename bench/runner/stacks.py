@@ -10,12 +10,13 @@ import psutil
 import torch
 
 from ..store.records import Manifest, Setting, Stack
-from ..train.trainer import stacks_well
+from .devices import has_native_bf16
 
 MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
 CACHE_MULTIPLE = 12
 MEMORY_SHARE = 0.25
+PLAIN_SLOWDOWN = {"mlp": 5, "conv": 2}
 # Multiply-adds per example of the convolutional pair, by picture size.
 CONV_WORK = {16: 3e6, 32: 8e6, 64: 17e6}
 
@@ -26,11 +27,14 @@ class PlannedRun:
     seed: int
 
 
-class Scheduler:
+class Stacker:
+    """Knows every run of a sweep, and which of them can train together."""
+
     def __init__(self, manifest: Manifest, device: str = "cpu") -> None:
         self.device = device
         self.shapes = {info.label: info.shape for info in manifest.datasets}
         self.stepping = {info.label for info in manifest.methods if info.takes_steps}
+        self.stackable = {info.label for info in manifest.methods if info.stackable}
         # Two labels for the same settings share their runs.
         self.runs = {
             setting.run_key(seed): PlannedRun(setting, seed)
@@ -76,25 +80,31 @@ class Scheduler:
         dense = 2 * train["width"] * (math.prod(shape) + train["width"] * train["depth"])
         # Convolutions run nearer the processor's peak than small matrix products do.
         work = CONV_WORK[shape[1]] / 3 if train["network"] == "conv" else dense
+        work *= 1 if self._is_recorded(setting) else PLAIN_SLOWDOWN[train["network"]]
         return work * train["batch_size"] * train["steps"] * train["restarts"] * len(keys)
+
+    def _is_recorded(self, setting: Setting) -> bool:
+        return setting.method in self.stackable and setting.train["engine"] == "auto"
 
     def _stack(self, keys: list[str], threads: int) -> Stack:
         setting = self.runs[keys[0]].setting
-        train, cpu = setting.train, torch.cpu.get_capabilities()
-        # Without hardware support, bfloat16 is emulated and slower.
-        native = cpu.get("avx512_bf16", False) or cpu.get("amx_bf16", False)
-        wanted = train["precision"] == "bf16" or (train["precision"] == "auto" and native)
-        steps = setting.method in self.stepping
+        train = setting.train
+        wanted = train["precision"] == "bf16" or (
+            train["precision"] == "auto" and has_native_bf16()
+        )
+        steps, recorded = setting.method in self.stepping, self._is_recorded(setting)
         if steps and self.device != "cpu":
             # bfloat16 is not known to leave scores alone on a GPU, so it must be asked for.
             bf16 = train["precision"] == "bf16" and train["network"] == "conv"
-            return Stack(runs=keys, threads=1, bf16=bf16, device=self.device)
+            return Stack(runs=keys, threads=1, bf16=bf16, device=self.device, recorded=recorded)
         bf16 = wanted and steps and train["network"] == "conv"
-        return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16)
+        return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16, recorded=recorded)
 
     def _size(self, setting: Setting, jobs: int) -> int:
         train = setting.train
-        if not stacks_well(train, self.device):
+        # Stacked convolutions are grouped ones, which a CPU runs slower than one model at a time.
+        is_convolutional_on_cpu = train["network"] == "conv" and self.device == "cpu"
+        if is_convolutional_on_cpu or not self._is_recorded(setting):
             return 1
         if self.device != "cpu":
             return max(MOST_MODELS // train["restarts"], 1)  # halved if memory runs out

@@ -1,27 +1,32 @@
 """Where jobs run: a process of its own for each worker, or a Dask cluster."""
 
 import importlib
+import logging
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import cycle, islice
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
 from queue import LifoQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, parallel_config
-from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor, process_executor
+import cloudpickle
+import psutil
+from joblib import Parallel, delayed
+from joblib.externals.loky.backend import get_context
 from tqdm import tqdm
 
-from ..core.errors import InputError
+from ..core.errors import InputError, describe
 from ..core.imports import import_for_good
 from ..core.versions import __version__
 
-P = ParamSpec("P")
 T = TypeVar("T")
+log = logging.getLogger("disbench")
 
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -33,6 +38,10 @@ ENVIRONMENT = {
 }
 # torch's generators and tracing belong to the process, so a Dask worker's threads take turns.
 _one_at_a_time = threading.Lock()
+
+
+class JobFailed(Exception):
+    """The job raised, or killed its worker. The message is ready for a user."""
 
 
 class WorkerLost(Exception):
@@ -48,81 +57,121 @@ class Stopped(BaseException):
 
 
 class Worker:
-    """A process, started on first use and again after a crash."""
+    """A process, started on first use and again after a crash.
+
+    A pool would not do: a worker holds its model between calls, and must be stopped mid-call.
+    """
 
     segment_seconds = 10.0  # of training between checkpoints
+    keeps_its_process = True
 
     def __init__(self, gpu: str | None = None) -> None:
         self.environment = ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
-        self._executor: ProcessPoolExecutor | None = None
+        self._running: tuple[Any, Connection] | None = None
         self._lock = threading.Lock()
         self.stopped = False
 
-    def call(
-        self, seconds: float | None, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    def persist(
+        self,
+        job: Callable[[], T],
+        seconds: float | None = None,
+        before: Callable[[], None] | None = None,
     ) -> T:
+        """A worker may be killed through no fault of its job, so the job gets a second one."""
+        for _ in range(2):
+            try:
+                if before:
+                    self.call(before)
+                return self.call(job, seconds)
+            except WorkerLost as lost:
+                how = f" ({lost})" if str(lost) else ""
+                log.warning("a worker died%s", how)
+        raise JobFailed(f"its worker died twice{how}: a crash, or too little memory")
+
+    def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
         """Run `job`, giving up after `seconds`."""
-        with self._lock:
-            if self.stopped:
-                raise Stopped
-            self._executor = self._executor or ProcessPoolExecutor(
-                1, env=self.environment, initializer=_start_worker, initargs=(os.getpid(),)
-            )
-            executor = self._executor
+        process, pipe = self._started()
         try:
-            return executor.submit(job, *args, **kwargs).result(seconds)
+            pipe.send_bytes(cloudpickle.dumps(job))
+            # The process is watched too, since a child of its own may keep the pipe open.
+            ready = wait([pipe, process.sentinel], seconds)
+            if not ready:
+                raise OutOfTime
+            if pipe not in ready:
+                raise EOFError
+            return _unpacked(pipe.recv())
         except Exception as error:
+            # Whatever went wrong, the process may still hold the failed job's memory.
+            ending = self._kill(patience=1 if isinstance(error, EOFError | OSError) else 0)
             if self.stopped:
                 raise Stopped from None
-            # Whatever went wrong, the process may still hold the failed job's memory.
-            self._kill()
-            if isinstance(error, TimeoutError):
-                raise OutOfTime from None
-            if isinstance(error, BrokenProcessPool):
-                signals = [s.name for s in signal.Signals if f"{s.name}(" in str(error)]
-                raise WorkerLost(", ".join(signals)) from None
+            if isinstance(error, EOFError | OSError):
+                raise WorkerLost(ending) from None
             raise
 
     def stop(self) -> None:
         self.stopped = True
         self._kill()
 
-    def _kill(self) -> None:
+    def _started(self) -> tuple[Any, Connection]:
         with self._lock:
-            if self._executor:
-                self._executor.shutdown(kill_workers=True)
-            self._executor = None
+            if self.stopped:
+                raise Stopped
+            if self._running is None:
+                ours, theirs = Pipe()
+                # Unlike multiprocessing's, loky's processes do not run the user's script again.
+                process = get_context("loky").Process(
+                    target=_serve, args=(theirs, os.getpid()), env=self.environment
+                )
+                process.start()
+                theirs.close()
+                self._running = process, ours
+            return self._running
+
+    def _kill(self, patience: float = 0) -> str:
+        """End the process and its children. Returns the signal that had ended it, if one had."""
+        with self._lock:
+            if self._running is None:
+                return ""
+            (process, _), self._running = self._running, None
+            process.join(patience)
+            status = process.exitcode
+            if status is None:
+                with suppress(psutil.NoSuchProcess):
+                    root = psutil.Process(process.pid)
+                    for member in [root, *root.children(recursive=True)]:
+                        member.kill()
+                process.join()
+            return signal.Signals(-status).name if status and status < 0 else ""
 
 
 class DaskWorker(Worker):
     """Whichever of the cluster's workers is free."""
 
     segment_seconds = 45.0  # the next one may land on another worker, which must set up anew
+    keeps_its_process = False
 
     def __init__(self, client: Any) -> None:
         super().__init__()
         self.client = client
 
-    def call(
-        self, seconds: float | None, job: Callable[P, T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
+    def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
         from distributed import KilledWorker
 
         if self.stopped:
             raise Stopped
         started = time.monotonic()
         try:
-            with parallel_config(backend=_dask_backend(self.client)):
-                task = delayed(_on_cluster)(__version__, seconds, job, args, kwargs)
-                return Parallel(n_jobs=2, batch_size=1)([task])[0]
+            reply = self.client.submit(_on_cluster, __version__, seconds, job, pure=False).result()
         except KilledWorker:
             if seconds and time.monotonic() - started > seconds:
                 raise OutOfTime from None
             raise WorkerLost from None
-        except Exception:
+        except Exception as error:
             if self.stopped:
                 raise Stopped from None
-            raise
+            raise JobFailed(describe(error)) from None
+        return _unpacked(reply)
 
 
 @contextmanager
@@ -183,38 +232,44 @@ def supervise(pool: list[Worker], tasks: Iterable[Callable[[Worker], None]]) -> 
         pass
 
 
-def _dask_backend(client: Any) -> Any:
-    from joblib._dask import DaskDistributedBackend
-
-    class AlwaysRemote(DaskDistributedBackend):
-        """joblib would run the job here, in the parent, whenever one worker is left."""
-
-        def effective_n_jobs(self, n_jobs: int) -> int:
-            return 2
-
-    return AlwaysRemote(client=client, wait_for_workers_timeout=0)
+def _reply_to(job: Callable[[], Any]) -> tuple[Any, str | None]:
+    """The result, or the error as text: a plug-in's exception may not exist in the command."""
+    try:
+        return job(), None
+    except (Exception, SystemExit) as error:
+        return None, describe(error)
 
 
-def _start_worker(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and exit if it is killed outright."""
+def _unpacked(reply: tuple[Any, str | None]) -> Any:
+    result, error = reply
+    if error is not None:
+        raise JobFailed(error)
+    return result
+
+
+def _serve(pipe: Connection, parent: int) -> None:
+    """A worker's life. It leaves Ctrl-C to the parent, and exits if that is killed outright."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    # loky takes a worker's growth for a leak and replaces it, which here would be mid-training.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
     tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
-    import_for_good("disbench.bench.runner.jobs")
+    import_for_good(f"{__package__}.in_worker.training")
+    with suppress(EOFError, ConnectionError):
+        while True:
+            reply = _reply_to(pipe.recv())
+            sys.stdout.flush()  # what a plug-in has printed, since a worker ends by being killed
+            pipe.send(reply)
 
 
 def _on_cluster(
-    version: str, seconds: float | None, job: Callable[..., T], args: Any, kwargs: Any
-) -> T:
+    version: str, seconds: float | None, job: Callable[[], Any]
+) -> tuple[Any, str | None]:
     if version != __version__:
         raise InputError(f"a worker has disbench {__version__}, and the sweep {version}")
     with _one_at_a_time:
@@ -222,6 +277,6 @@ def _on_cluster(
         alarm = threading.Timer(seconds or threading.TIMEOUT_MAX, os._exit, [1])
         alarm.start()
         try:
-            return job(*args, **kwargs)
+            return _reply_to(job)
         finally:
             alarm.cancel()

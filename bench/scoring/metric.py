@@ -33,7 +33,8 @@ class Sample:
         decoder: "Decoder | None" = None,
         peers: Sequence["Sample"] = (),
     ) -> None:
-        for row, latent in np.argwhere(~np.isfinite(codes))[:1]:
+        if not np.isfinite(codes).all():
+            row, latent = np.argwhere(~np.isfinite(codes))[0]
             raise InputError(f"the codes are not finite, first in row {row}, latent {latent}")
         # A latent that moves only in its last bits is rounding error around a constant.
         self._precision, resolution = codes.dtype, np.finfo(codes.dtype).eps

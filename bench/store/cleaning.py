@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import PARTIAL_SUFFIX
-from .records import Schedule
+from .records import Manifest, Stacks
 from .store import Store
 
 # Only files named as the store names them are ever removed.
@@ -23,21 +23,24 @@ class Usage:
     unused: list[Path]
 
 
-def usage(store: Store) -> Usage:
+def usage(store: Store, forgotten: str | None = None) -> Usage:
+    """The files of each sweep, and those that none uses once one has been `forgotten`."""
     # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
     folders = ("runs/*/*", "datasets/*", "checkpoints/*", "locks/*")
     present = [
         p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)
     ]
-    manifests = store.manifests()
-    if len(manifests) < len(list(store.root.glob("sweeps/*.json"))):
+    paths = [path for path in sorted(store.root.glob("sweeps/*.json")) if path.stem != forgotten]
+    manifests = [manifest for path in paths if (manifest := store.read(path, Manifest))]
+    if len(manifests) < len(paths):
         raise InputError("a stored sweep is damaged, so its runs are unknown; run it again first")
-    schedules = [store.read(path, Schedule) for path in store.root.glob("schedules/*.json")]
-    used = {stack.key for schedule in schedules if schedule for stack in schedule.stacks}
+    used: set[str] = set()
+    for path in store.stacks_paths():
+        if path.stem.rpartition(".")[0] != forgotten:
+            used |= {stack.key for stack in (store.read(path, Stacks) or Stacks()).stacks}
     sweeps = {}
     for manifest in manifests:
-        keys = {setting.run_key(seed) for setting in manifest.settings for seed in setting.seeds}
-        keys |= {info.yardstick_key for info in manifest.datasets}
+        keys = manifest.run_keys | {info.yardstick_key for info in manifest.datasets}
         sweeps[manifest.name] = [path for path in present if path.stem in keys]
         used |= keys
     return Usage(

@@ -15,7 +15,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
 
     def require_same(what: str, store: Store, **protocol: object) -> None:
         first, known = protocols.setdefault(what, (store, protocol))
-        if differing := [k.replace("_", " ") for k in protocol if protocol[k] != known[k]]:
+        if differing := [k.replace("_", " ") for k in protocol if protocol[k] != known.get(k)]:
             raise InputError(
                 f"cannot pool {first.out} and {store.out}: their protocols differ in "
                 f"{what} ({', '.join(differing)})"
@@ -43,9 +43,12 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
                 store,
                 train_overrides=setting.shown,
             )
+            described = f"method {setting.method} {setting.params} on {setting.dataset}"
+            require_same(described, store, files=setting.files)
     manifests = [manifest for _, manifest in sources]
     union = {
         "name": name,
+        "source": [],
         "datasets": list({d.label: d for m in manifests for d in m.datasets}.values()),
         "methods": list({info.label: info for m in manifests for info in m.methods}.values()),
         "settings": list(settings.values()),
@@ -55,7 +58,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
 
 def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
     """Copy the runs that `target` lacks. A finished run replaces a failed one."""
-    for key in {s.run_key(seed) for s in manifest.settings for seed in s.seeds}:
+    for key in manifest.run_keys:
         run, present = source.run(key), target.intact_run(key)
         if run is None:
             continue

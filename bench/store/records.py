@@ -1,24 +1,31 @@
-"""The JSON documents of a store. docs/store.md describes them; a change needs a new FORMAT."""
+"""The JSON documents of a store. docs/store.md describes them.
+
+A field that has a default may be added within a format. Any other change needs a new one.
+"""
 
 import json
 import platform
+from dataclasses import field
 from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from pydantic.dataclasses import dataclass
 
 from ..core.files import digest
 from ..core.versions import __version__
+from ..plugins.origins import Origin
 
-FORMAT = 1
+FORMAT = 2
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pandas", "joblib")
 OTHER_SEEDS = "other_seeds"  # the default rule for choosing a setting
 Scores = dict[str, float]
 
 
 class Document(BaseModel):
+    model_config = ConfigDict(extra="allow")  # so that editing one keeps a later release's fields
+
     format: int = FORMAT
 
 
@@ -33,6 +40,7 @@ class DatasetInfo(BaseModel):
     scored_rows: int
     train: dict[str, list[Any]]  # the protocol that its methods share
     score_keys: dict[str, str]  # by metric
+    origin: Origin = {}  # what `identity` is a digest of
 
     @property
     def yardstick_key(self) -> str:
@@ -47,6 +55,8 @@ class MethodInfo(BaseModel):
     control: bool
     takes_steps: bool
     tuned: bool
+    stackable: bool = False
+    origin: Origin = {}  # what `code` is a digest of
 
 
 class MetricInfo(BaseModel):
@@ -58,6 +68,7 @@ class MetricInfo(BaseModel):
     lower_is_better: bool
     low: float | None
     high: float | None
+    origin: Origin = {}  # what `code` is a digest of
 
 
 @dataclass(slots=True)
@@ -69,6 +80,8 @@ class Setting:
     train: dict[str, Any]
     shown: list[str]  # the `train` keys that belong in `params`
     seeds: list[int]
+    # The options that name files, with the files' content in place of their paths.
+    files: dict[str, Any] = field(default_factory=dict)
 
     @property
     def params(self) -> str:
@@ -89,6 +102,12 @@ class Manifest(Document):
     methods: list[MethodInfo]
     metrics: list[MetricInfo]
     settings: list[Setting]
+    # The file that defines it: its full path, and its path from the output folder.
+    source: list[str] = []
+
+    @property
+    def run_keys(self) -> set[str]:
+        return {setting.run_key(seed) for setting in self.settings for seed in setting.seeds}
 
     @cached_property
     def scores(self) -> dict[str, MetricInfo]:
@@ -113,6 +132,10 @@ class Run(Document):
     parameters: int = 0
     precision: Literal["fp32", "bf16"] = "fp32"
     device: str = "cpu"
+    engine: Literal["plain", "recorded", ""] = ""  # format 1 does not say
+    model_seed: int | None = None  # that of the restart which was kept
+    # The user's files that it ran and that its key does not hold, with their checksums.
+    other_code: dict[str, str] = {}
     stack: int = 1
     threads: int = 1
     versions: dict[str, str] = {}
@@ -122,6 +145,11 @@ class Run(Document):
     scores: dict[str, Scores] = {}  # by score key
     score_errors: dict[str, str] = {}
     peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
+
+    @property
+    def kept_seed(self) -> int:
+        """The seed that builds its model."""
+        return self.seed if self.model_seed is None else self.model_seed
 
 
 class Yardsticks(Document):
@@ -136,13 +164,16 @@ class Stack(BaseModel):
     threads: int
     bf16: bool
     device: str = "cpu"
+    recorded: bool = False  # otherwise it is one run, in plain PyTorch
 
     @property
     def key(self) -> str:
-        return digest(self.runs, self.threads, self.bf16, self.device)
+        return digest(self.runs, self.threads, self.bf16, self.device, self.recorded)
 
 
-class Schedule(Document):
+class Stacks(Document):
+    """Those of a sweep that has not finished."""
+
     stacks: list[Stack] = []
 
 

@@ -68,6 +68,17 @@ class Store:
         found = (self.read(path, Manifest) for path in sorted(self.root.glob("sweeps/*.json")))
         return [manifest for manifest in found if manifest]
 
+    def forget(self, name: str) -> None:
+        """Drop a sweep, so that its runs no longer count as used."""
+        self.path("sweeps", name).unlink()
+        for path in self.stacks_paths():
+            if path.stem.rpartition(".")[0] == name:
+                path.unlink()
+
+    def stacks_paths(self) -> list[Path]:
+        """One for each unfinished command, named NAME.SHARD."""
+        return sorted(self.root.glob("stacks/*.json"))
+
     def run(self, key: str) -> Run | None:
         return self.read(self.path("runs", key), Run)
 
@@ -83,6 +94,11 @@ class Store:
                 return run
         log.warning("%s is damaged or missing", path)
         return None
+
+    def reusable_run(self, key: str) -> Run | None:
+        """The intact run, unless a file that it ran beyond those in its key has been edited."""
+        run = self.intact_run(key)
+        return None if run is None or files.edited_files(run.other_code) else run
 
     def arrays_path(self, key: str) -> Path:
         return self.path("runs", key, ".safetensors")

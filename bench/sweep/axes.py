@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError, unknown
+from ..plugins.file_options import with_paths_from
 from ..plugins.options import options_of
 from ..train.settings import TrainSettings
 from .entries import Entry, at, mapping
@@ -22,10 +23,7 @@ def axes_of(cls: type, given: dict[str, Any], place: Place, folder: Path) -> Axe
         with at(*place, name):
             if name not in options:
                 raise InputError(unknown("key", name, options))
-            values = [
-                (folder / v.expanduser()).resolve() if isinstance(v, Path) else v
-                for v in options[name].values(value)
-            ]
+            values = [with_paths_from(folder, v) for v in options[name].values(value)]
             axes[name] = [options[name].adapter.dump_python(v, mode="json") for v in values]
     return axes
 

@@ -1,4 +1,4 @@
-"""The sweep's own keys, and its lists of data sets, methods and metrics. No plug-in is run here."""
+"""The sweep's own keys, and its lists of data sets, methods and metrics."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ from typing import Annotated, Any
 from pydantic import Field, PositiveFloat
 
 from ..core.errors import InputError, unknown
+from ..plugins.finding import find
 from ..plugins.options import Configurable, options_of
-from ..plugins.sources import KINDS, Kind, Plugin, find
+from ..plugins.sources import KINDS, Kind, Plugin
 from .reading import Place, SweepFile
 
 MOST_RUNS = 1_000_000

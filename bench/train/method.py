@@ -1,5 +1,6 @@
 """The base class of methods."""
 
+import inspect
 import math
 from typing import Any, ClassVar
 
@@ -16,13 +17,16 @@ Terms = dict[str, Tensor]
 class Method(Configurable, nn.Module):
     """An autoencoder on the shared networks. Override only what differs.
 
-    Annotated class attributes with defaults are hyperparameters. Write the code for one model;
-    in a stack, a `float` hyperparameter may arrive as a 0-d tensor.
+    Annotated class attributes with defaults are hyperparameters. It trains as ordinary PyTorch
+    unless it says that it is `stackable`.
     """
 
     grid: ClassVar[dict[str, list[Any]]] = {}  # what `tune: true` searches
     control: ClassVar[bool] = False  # a yardstick, not a contender
     restarts: ClassVar[int] = 1  # the default of the `train` key
+    # The author's word that `loss` keeps all its state in tensors, so that it may be recorded once
+    # and replayed for many models. A `float` hyperparameter may then arrive as a 0-d tensor.
+    stackable: ClassVar[bool] = False
 
     encoder: nn.Module
     decoder: nn.Module
@@ -45,18 +49,21 @@ class Method(Configurable, nn.Module):
         """
         raise NotImplementedError
 
-    def fit(self, x: Tensor) -> None:
-        """Called once after the gradient steps, with a sample of training rows.
+    def after_step(self) -> None:
+        """Called after every optimiser step, without gradients: for averages and clipping."""
 
-        Whatever it learns must be kept in buffers.
-        """
+    def fit(self, x: Tensor) -> None:
+        """Called once after the gradient steps, with a sample of training rows."""
 
     def optimizers(self, lr: float) -> list[torch.optim.Optimizer]:
         """A parameter group's `clip`, if it has one, bounds each element of its gradient."""
         return [torch.optim.Adam(self.parameters(), lr, fused=True)]
 
     def lr_factor(self, progress: float, schedule: str) -> float:
-        """What every learning rate is multiplied by."""
+        """What the learning rates are multiplied by.
+
+        For a rate that the method schedules itself, `schedule` is "constant".
+        """
         return (1 + math.cos(math.pi * progress)) / 2 if schedule == "cosine" else 1.0
 
     def encode(self, x: Tensor) -> Tensor:
@@ -108,6 +115,23 @@ def takes_steps(method: type[Method]) -> bool:
     return method.loss is not Method.loss
 
 
+def says_stackable(method: type[Method]) -> bool:
+    """A class vouches for its own code and its parents', and not for what a subclass changes."""
+    return method.stackable and not unvouched_overrides(method)
+
+
+def unvouched_overrides(method: type[Method]) -> list[str]:
+    """What has been defined since the last class that set `stackable`."""
+    vouched = next(cls for cls in method.__mro__ if "stackable" in vars(cls)).__mro__
+    later = [cls for cls in method.__mro__ if cls not in vouched]
+    return [
+        name
+        for cls in later
+        for name, value in vars(cls).items()
+        if not name.startswith("__") or inspect.isfunction(value)
+    ]
+
+
 def has_decoder(method: Method) -> bool:
     return hasattr(method, "decoder") or type(method).decode is not Method.decode
 
@@ -116,12 +140,3 @@ def frozen(module: nn.Module, *inputs: Tensor) -> Tensor:
     """Call `module` so that gradients reach the inputs but not its weights."""
     weights = {name: weight.detach() for name, weight in module.named_parameters()}
     return torch.func.functional_call(module, weights, inputs)
-
-
-def load_weights(method: Method, weights: dict[str, Tensor]) -> None:
-    """Restore a state, including buffers that `fit` created or resized."""
-    parameters = dict(method.named_parameters(remove_duplicate=False))
-    for name in weights.keys() - parameters.keys():
-        owner, _, attribute = name.rpartition(".")
-        method.get_submodule(owner).register_buffer(attribute, weights[name].clone())
-    method.load_state_dict(weights)

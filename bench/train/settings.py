@@ -19,6 +19,7 @@ class TrainSettings(Configurable):
     likelihood: Literal["bernoulli", "gaussian"] = by_data(images="bernoulli", vectors="gaussian")
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     restarts: Annotated[int, Field(ge=1, le=256)] = 1
+    engine: Literal["auto", "plain"] = "auto"
 
     def __init__(self, images: bool, **options: Any) -> None:
         self.configure(options, images)

@@ -23,8 +23,8 @@ def as_frame(data: Any, what: str) -> pd.DataFrame:
     frame = pd.DataFrame(data, copy=False).infer_objects()
     if frame.empty:
         raise InputError(f"the {what} are empty")
-    saved_index = [name for name in frame.columns[:1] if name == "Unnamed: 0"]
-    return frame.set_index(saved_index) if saved_index else frame
+    has_saved_index = frame.columns[0] == "Unnamed: 0"
+    return frame.set_index("Unnamed: 0") if has_saved_index else frame
 
 
 def require_same_order(codes: pd.DataFrame, factors: pd.DataFrame) -> None:
@@ -47,7 +47,8 @@ def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
             raise InputError(f"column {name!r} of the {what} holds {found}, which is not a number")
     single = all(dtype in (np.float32, np.float16) for dtype in frame.dtypes)
     numbers = frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
-    for row, index in np.argwhere(~np.isfinite(numbers))[:1]:
+    if not np.isfinite(numbers).all():
+        row, index = np.argwhere(~np.isfinite(numbers))[0]
         raise InputError(
             f"the {what} are missing or not finite in row {row + 1}, "
             f"column {frame.columns[index]!r}"
@@ -60,7 +61,8 @@ def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
     factors, values = [], np.empty(frame.shape)
     for index, (label, column) in enumerate(frame.items()):
         name = str(label)
-        for row in np.flatnonzero(column.isna())[:1]:
+        if column.isna().any():
+            row = np.flatnonzero(column.isna())[0]
             raise InputError(f"factor {name!r} is missing or not finite in row {row + 1}")
         if pd.api.types.is_numeric_dtype(column):
             values[:, index] = numbers_of(column.to_frame(), "factors")[:, 0]

@@ -4,9 +4,10 @@ import csv
 import re
 import warnings
 import zipfile
-from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from statistics import multimode
 from typing import NamedTuple
 
 import charset_normalizer
@@ -91,38 +92,45 @@ def _layout(lines: list[str]) -> Layout:
         ]
 
     def usual_width(rows: list[list[str]]) -> int:
-        return max(Counter(len(row) for row in rows if any(row)).items(), key=lambda w: w[::-1])[0]
+        return _commonest(len(row) for row in rows if any(row))
 
     if not any(line.strip(" \n\t,;") for line in lines):
         raise InputError("it is empty")
     delimiter = next((d for d in DELIMITERS if usual_width(split(d)) > 1), ",")
     rows = split(delimiter)
     width = usual_width(rows)
-    filled = max(Counter(sum(map(bool, r)) for r in rows if any(r)).items(), key=lambda w: w[::-1])[
-        0
-    ]
-    # Titles and notes above the table fill fewer cells. A saved index leaves one name blank.
-    first = next(
-        number
-        for number, row in enumerate(rows)
-        if sum(map(bool, row)) >= filled - (filled > 2 or row[:1] == [""] and any(row))
-        and not lines[number].lower().startswith("sep=")
-    )
+    filled = _commonest(sum(map(bool, row)) for row in rows if any(row))
+
+    def starts_the_table(row: list[str], line: str) -> bool:
+        """Titles and notes above it fill fewer cells. A saved index leaves one name blank."""
+        starts_blank = row[:1] == [""] and any(row)
+        blanks_allowed = 1 if filled > 2 or starts_blank else 0
+        is_excels_hint = line.lower().startswith("sep=")
+        return sum(map(bool, row)) >= filled - blanks_allowed and not is_excels_hint
+
+    first = next(n for n, row in enumerate(rows) if starts_the_table(row, lines[n]))
     top = [cell.lstrip("# ") for cell in rows[first]]
     top = top[1:] if delimiter == SPACES and top[:1] == [""] else top
-    named = [cell for cell in top if cell]
     body = [row for row in rows[first + 1 :] if any(row)]
-    counting = len(named) > 1 and named == [str(n) for n in range(len(named))]
-    is_header = (
-        not all(map(NUMBER.fullmatch, named)) or top[0] == "" != body[0][0] if body else True
-    )
-    # pandas names the columns of an array 0, 1, ...
-    is_header |= counting or (named == ["0"] and not all(row[-1].isdigit() for row in body))
-    if not is_header:
+    if body and not _is_header(top, body):
         return Layout(delimiter, first, None, width)
     if len(top) == width - 1 and body and all(row[-1] for row in body):
         top = ["", *top]  # R leaves out the name of the index
     return Layout(delimiter, first + 1, top + [""] * (width - len(top)), max(width, len(top)))
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    return max(multimode(counts))
+
+
+def _is_header(top: list[str], body: list[list[str]]) -> bool:
+    named = [cell for cell in top if cell]
+    has_words = not all(map(NUMBER.fullmatch, named))
+    leaves_index_blank = top[0] == "" and body[0][0] != ""
+    # pandas names the columns of an array 0, 1, ...
+    counts_columns = len(named) > 1 and named == [str(n) for n in range(len(named))]
+    names_one_column = named == ["0"] and not all(row[-1].isdigit() for row in body)
+    return has_words or leaves_index_blank or counts_columns or names_one_column
 
 
 def _tidy(frame: pd.DataFrame, layout: Layout) -> pd.DataFrame:

@@ -82,8 +82,19 @@ class _Recorder(TorchDispatchMode):
             if self.values[base].data_ptr() != result.data_ptr() or "resize" in str(func):
                 raise ValueError(f"a tensor is resized in place ({func})")
             func, sources = aten.as_strided.default, ((base, (*result.shape,), result.stride()), {})
+        if func is aten._new_zeros_with_same_feature_meta.default:
+            # Forward mode lays these out like a tensor's storage, which may differ in a replay.
+            func, sources = aten.as_strided.default, self._zeros_like_storage(result)
         self._keep(self.graph.call_function(func, *sources), result)
         return result
+
+    def _zeros_like_storage(self, view: Tensor) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments with which `as_strided` gives this view of a new storage of zeros."""
+        flat = view.as_strided((view.untyped_storage().nbytes() // view.itemsize,), (1,), 0)
+        options: Any = {"dtype": view.dtype, "device": view.device}
+        node = self.graph.call_function(aten.zeros.default, ((len(flat),),), options)
+        self._keep(node, flat)
+        return (node, (*view.shape,), view.stride(), view.storage_offset()), {}
 
     def _keep(self, node: fx.Node, value: Any) -> None:
         if isinstance(value, Tensor):

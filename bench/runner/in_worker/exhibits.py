@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..data.opened import OpenDataset
-from ..scoring.decoder import Decoder
-from ..scoring.metric import Sample
+from ...data.opened import OpenDataset
+from ...scoring.decoder import Decoder
+from ...scoring.metric import Sample
 
 COLUMNS = 8
 MOST_LATENTS = 12

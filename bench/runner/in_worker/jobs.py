@@ -1,0 +1,61 @@
+"""What the command asks of a worker, and what comes back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...data.opened import DataSpec
+from ...store.records import Run, Scores, Stack, library_versions
+from ...train.instance import Member, Recipe
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    stack: Stack
+    data: DataSpec
+    recipe: Recipe
+    runs: list[Member]
+    files: list[dict[str, Any]]  # for each run, the options that name files, by content
+    folder: Path  # the sweep file's
+
+    def record(self, member: Member, error: str = "") -> Run:
+        return Run(
+            method=self.recipe.plugin.name,
+            options=member.options,
+            train=self.recipe.train,
+            shape=self.recipe.shape,
+            seed=member.seed,
+            status="failed" if error else "ok",
+            error=error,
+            precision="bf16" if self.stack.bf16 else "fp32",
+            device=self.stack.device,
+            engine="recorded" if self.stack.recorded else "plain",
+            stack=len(self.runs),
+            threads=self.stack.threads,
+            versions=library_versions(),
+        )
+
+
+@dataclass(frozen=True)
+class Finished:
+    run: Run
+    arrays: bytes | None = None  # a failed run has none
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Some seconds of a stack's training."""
+
+    checkpoint: bytes = b""
+    progress: float = 1.0
+    seconds: float = 0.0  # of the whole stack so far
+    finished: list[Finished] | None = None
+    not_stackable: str = ""  # why nothing was trained
+    started_again: str = ""  # why the checkpoint was not used
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: dict[str, Scores] = field(default_factory=dict)  # by metric
+    errors: dict[str, str] = field(default_factory=dict)

@@ -1,0 +1,57 @@
+"""What a worker keeps from one call to the next, since consecutive calls usually share it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from ...core.imports import import_for_good
+from ...data.on_device import DeviceData
+from ...data.opened import DataSpec, OpenDataset
+from ...train.engine import TrainingData
+from ...train.instance import Instance
+from ..devices import prepare_gpu
+
+
+@dataclass
+class Held:
+    data_key: object = None
+    data: OpenDataset | None = None
+    on_device: DeviceData | None = None
+    # The training that is under way, with the checkpoint that it gave last.
+    training: tuple[object, Any] | None = None
+    # The models that have just finished, by the checksum of their arrays, until they are scored.
+    models: dict[str, Instance] = field(default_factory=dict)
+
+
+held = Held()
+
+
+def prepare(spec: DataSpec) -> None:
+    """Do the slow first-time work that should count against no run's time."""
+    import_for_good("torch._dynamo")  # torch.optim imports it on first use
+    open_data(spec)
+
+
+def open_data(spec: DataSpec) -> OpenDataset:
+    key = (spec.identity, spec.options)
+    if held.data is None or held.data_key != key:
+        vars(held).update(vars(Held()))  # free the last data set before opening the next
+        use_threads(1)
+        held.data, held.data_key = OpenDataset(spec), key
+    return held.data
+
+
+def training_data(data: OpenDataset, device: str) -> TrainingData:
+    if device == "cpu":
+        return data
+    held.on_device = held.on_device or DeviceData(data, device, prepare_gpu())
+    return held.on_device
+
+
+def use_threads(threads: int) -> None:
+    threadpool_limits(threads)
+    torch.set_num_threads(threads)
+    # Decaying weights and saturated gradients become subnormal, which slows a CPU manyfold.
+    torch.set_flush_denormal(True)

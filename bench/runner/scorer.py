@@ -1,0 +1,124 @@
+"""Getting the scores that stored runs and data sets still lack."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+
+from ..core import files
+from ..store.records import DatasetInfo, Run, Setting, Yardsticks
+from ..store.store import Store
+from ..sweep.metrics import MetricSpec
+from ..sweep.plan import Plan
+from ..train.instance import Member, Recipe
+from .in_worker import scoring
+from .in_worker.jobs import Scored
+from .workers import JobFailed, Worker
+
+log = logging.getLogger("disbench")
+
+PEER_ROWS = 2000  # on which seeds are compared
+
+
+class Scorer:
+    def __init__(self, plan: Plan, store: Store) -> None:
+        self.plan, self.store = plan, store
+        self.needs = {metric.name: metric.needs for metric in plan.manifest.metrics}
+        self.datasets = {info.label: info for info in plan.manifest.datasets}
+
+    def metrics_of_one_run(self) -> dict[str, MetricSpec]:
+        return {n: spec for n, spec in self.plan.metrics.items() if self.needs[n] != "seeds"}
+
+    def unscored(self, dataset: str, run: Run) -> dict[str, MetricSpec]:
+        """The metrics of one run at a time that the run still lacks."""
+        keys = self.datasets[dataset].score_keys
+        return {
+            n: spec for n, spec in self.metrics_of_one_run().items() if keys[n] not in run.scores
+        }
+
+    def score(self, setting: Setting, key: str, worker: Worker) -> None:
+        run = self.store.run(key)
+        if not (run and run.status == "ok" and (metrics := self.unscored(setting.dataset, run))):
+            return
+        plugin = self.plan.methods[setting.method]
+        recipe = Recipe(plugin, setting.train, run.shape, run.precision == "bf16")
+        member = Member(setting.options, run.kept_seed)
+        spec, arrays = self.plan.datasets[setting.dataset], self.store.arrays_path(key).read_bytes()
+        try:
+            scored = worker.persist(
+                partial(scoring.score_run, spec, recipe, member, run, arrays, metrics)
+            )
+        except JobFailed as error:
+            scored = _all_failed(metrics, error)
+        self._keep(setting, key, run, scored)
+
+    def score_seeds(self, setting: Setting, worker: Worker) -> None:
+        """Metrics that compare a setting's seeds, once all of them have been tried."""
+        metrics = {n: spec for n, spec in self.plan.metrics.items() if self.needs[n] == "seeds"}
+        tried = {key: self.store.run(key) for key in map(setting.run_key, setting.seeds)}
+        runs = {key: run for key, run in tried.items() if run and run.status == "ok"}
+        peers = files.digest(sorted(run.arrays_sha256 for run in runs.values()))
+        keys = [self.datasets[setting.dataset].score_keys[name] for name in metrics]
+        current = all(
+            k in r.scores and r.peers.get(k) == peers for r in runs.values() for k in keys
+        )
+        if current or None in tried.values():
+            return
+        codes = [self.store.arrays(key, "codes")["codes"][:PEER_ROWS].copy() for key in runs]
+        spec = self.plan.datasets[setting.dataset]
+        try:
+            found = worker.persist(partial(scoring.score_seeds, spec, codes, metrics))
+        except JobFailed as error:
+            found = [_all_failed(metrics, error)] * len(runs)
+        for (key, run), scored in zip(runs.items(), found, strict=True):
+            self._keep(setting, key, run, scored, dict.fromkeys(keys, peers))
+
+    def yardsticks(self, info: DatasetInfo) -> Callable[[Worker], None] | None:
+        """The task that finds a data set's ceiling and chance level, unless they are stored."""
+        path = self.store.path("datasets", info.yardstick_key)
+        stored = self.store.read(path, Yardsticks)
+        metrics = {
+            name: spec
+            for name, spec in self.plan.metrics.items()
+            if self.needs[name] == "factors"
+            and not (stored and info.score_keys[name] in stored.ceiling)
+        }
+        return partial(self._yardsticks, info, metrics) if metrics or not stored else None
+
+    def _yardsticks(
+        self, info: DatasetInfo, metrics: dict[str, MetricSpec], worker: Worker
+    ) -> None:
+        spec, latents = self.plan.datasets[info.label], info.train["latents"][0]
+        try:
+            ceiling, chance, sheet = worker.persist(
+                partial(scoring.score_yardsticks, spec, latents, metrics)
+            )
+        except JobFailed as error:
+            log.warning("%s has no ceiling or chance level: %s", info.label, error)
+            return
+        path = self.store.path("datasets", info.yardstick_key)
+        files.write(path.with_suffix(".safetensors"), sheet)
+        with self.store.editing(path, Yardsticks()) as stored:
+            for scored, kept in ((ceiling, stored.ceiling), (chance, stored.chance)):
+                kept |= {info.score_keys[name]: s for name, s in scored.scores.items()}
+
+    def _keep(
+        self,
+        setting: Setting,
+        key: str,
+        run: Run,
+        scored: Scored,
+        peers: dict[str, str] | None = None,
+    ) -> None:
+        keys = self.datasets[setting.dataset].score_keys
+        with self.store.editing(self.store.path("runs", key), run) as stored:
+            for name, scores in scored.scores.items():
+                stored.scores[keys[name]] = scores
+                stored.score_errors.pop(keys[name], None)
+            for name, error in scored.errors.items():
+                stored.score_errors[keys[name]] = error
+                stored.scores.pop(keys[name], None)
+            stored.peers |= peers or {}
+
+
+def _all_failed(metrics: dict[str, MetricSpec], error: JobFailed) -> Scored:
+    return Scored(errors=dict.fromkeys(metrics, f"scoring: {error}"))

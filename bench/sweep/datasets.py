@@ -1,0 +1,80 @@
+"""A sweep's data sets, and the `train` settings that suit each."""
+
+from dataclasses import dataclass
+
+from ..core.errors import InputError
+from ..core.files import digest
+from ..data.dataset import Dataset
+from ..data.opened import DataSpec, OpenDataset
+from ..plugins.loading import load_class
+from ..plugins.options import values_of
+from ..store.records import (
+    DatasetInfo,
+    MetricInfo,
+)
+from ..train.networks import CONV_SIZES
+from ..train.settings import TrainSettings
+from .axes import Axes, axes_of, combinations, count, split_entry
+from .entries import Entry, Sweep, at
+
+MOST_DATASETS = 1000
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A list among a data set's options makes one data set for each value."""
+
+    entry: Entry
+    label: str
+    spec: DataSpec
+    train: Axes  # the entry's own overrides
+
+    def info(self, data: OpenDataset, train: Axes, metrics: list[MetricInfo]) -> DatasetInfo:
+        factors = [factor.name for factor in data.factors]
+        return DatasetInfo(
+            label=self.label,
+            plugin=self.spec.plugin.name,
+            options=self.spec.options,
+            identity=data.identity,
+            origin=data.origin,
+            shape=data.shape,
+            factors=factors,
+            training_rows=len(data.training_rows),
+            scored_rows=len(data.scored_rows),
+            train=train,
+            score_keys={metric.name: digest(metric.code, factors) for metric in metrics},
+        )
+
+
+def variants_of(entry: Entry, sweep: Sweep) -> list[Variant]:
+    with at(*entry.place):
+        own, train = split_entry(load_class(entry.plugin, Dataset), entry, sweep.folder)
+        if count(own) * len(sweep.entries["datasets"]) > MOST_DATASETS and count(own) > 1:
+            raise InputError(f"its lists make more data sets than the limit of {MOST_DATASETS}")
+    variants = []
+    for options in combinations(own):
+        varied = ", ".join(f"{key}={value}" for key, value in options.items() if len(own[key]) > 1)
+        label = f"{entry.label} ({varied})" if varied else entry.label
+        variants.append(Variant(entry, label, DataSpec(entry.plugin, options, sweep.folder), train))
+    return variants
+
+
+def default_train(data: OpenDataset, sweep: Sweep) -> Axes:
+    latents = 10 if data.images else len(data.varying) or min(data.shape[0], 10)
+    suited = values_of(TrainSettings(data.images, latents=latents))
+    if data.images and not _fits_conv(data):
+        suited["network"] = "mlp"
+    return axes_of(TrainSettings, suited | data.dataset.train, (), sweep.folder)
+
+
+def require_trainable(data: OpenDataset, train: Axes) -> None:
+    if "conv" in train["network"] and not _fits_conv(data):
+        raise InputError(
+            f"`network: conv` takes square pictures of {CONV_SIZES} pixels, not {data.shape}"
+        )
+    if "bernoulli" in train["likelihood"] and not data.images:
+        raise InputError("`likelihood: bernoulli` is for pictures, and this data set holds vectors")
+
+
+def _fits_conv(data: OpenDataset) -> bool:
+    return data.images and data.shape[1] == data.shape[2] and data.shape[1] in CONV_SIZES

@@ -1,0 +1,121 @@
+"""A sweep's methods, their grids, and the key of each setting."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..core.errors import InputError, unknown
+from ..core.files import digest
+from ..plugins.file_options import named_files
+from ..plugins.loading import load_class
+from ..plugins.options import for_data, options_of, values_of
+from ..plugins.origins import code_origin
+from ..store.records import DatasetInfo, MethodInfo, Setting
+from ..train.method import Method, says_stackable, takes_steps
+from ..train.settings import TrainSettings
+from .axes import Axes, axes_of, combinations, count, split_entry
+from .entries import Entry, Sweep, at
+
+# The `train` keys that mean nothing to a method without gradient steps.
+STEP_KEYS = ("steps", "batch_size", "lr", "schedule", "precision", "restarts", "engine")
+
+
+@dataclass(frozen=True)
+class MethodEntry:
+    entry: Entry
+    cls: type[Method]
+    own: Axes
+    train: Axes
+    tune: bool
+    datasets: list[str] | None  # the only ones to train on
+    info: MethodInfo
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The settings of one method on one data set."""
+
+    method: MethodEntry
+    own: Axes
+    train: Axes
+
+    @property
+    def size(self) -> int:
+        return count(self.own) * count(self.train)
+
+    def settings(self, dataset: DatasetInfo, sweep: Sweep) -> list[Setting]:
+        method, shown = self.method, self._shown_keys(dataset)
+        # Each file is read once, however many settings name it.
+        contents = {
+            (name, repr(value)): named_files(method.cls, {name: value}, sweep.folder)
+            for name, values in self.own.items()
+            for value in values
+        }
+        settings, trains = [], list(combinations(self.train))
+        for options in combinations(self.own):
+            files: dict[str, Any] = {}
+            for name, value in options.items():
+                files |= contents[name, repr(value)]
+            for train in trains:
+                # A method that cannot be stacked trains the same under either engine.
+                effective = train if method.info.stackable else train | {"engine": "plain"}
+                key = digest(dataset.identity, method.info.code, options | files, effective)
+                label = method.entry.label
+                settings.append(
+                    Setting(key, dataset.label, label, options, train, shown, sweep.seeds, files)
+                )
+        return settings
+
+    def _shown_keys(self, dataset: DatasetInfo) -> list[str]:
+        """The `train` keys that tell a setting from the others, or the method from the protocol."""
+        cls, shown = self.method.cls, []
+        own_restarts = [for_data(cls.restarts, len(dataset.shape) == 3)]
+        for key, values in self.train.items():
+            varies, departs = len(values) > 1, values != dataset.train[key]
+            overrules_method = key == "restarts" and values != own_restarts
+            matters = takes_steps(cls) or key not in STEP_KEYS
+            if matters and (varies or departs or overrules_method):
+                shown.append(key)
+        return shown
+
+
+def method_entry(entry: Entry, sweep: Sweep) -> MethodEntry:
+    with at(*entry.place):
+        cls = load_class(entry.plugin, Method)
+    tune = entry.options.get("tune", sweep.tune)
+    if not isinstance(tune, bool):
+        raise InputError("expected true or false", (*entry.place, "tune"))
+    datasets = entry.options.get("datasets")
+    if datasets is not None:
+        datasets = list(map(str, datasets if isinstance(datasets, list) else [datasets]))
+        labels = [other.label for other in sweep.entries["datasets"]]
+        for name in datasets or [""]:
+            if name not in labels:
+                raise InputError(unknown("data set", name, labels), (*entry.place, "datasets"))
+    axes = split_entry(cls, entry, sweep.folder, "tune", "datasets")
+    origin = code_origin(entry.plugin)
+    info = MethodInfo(
+        label=entry.label,
+        plugin=entry.plugin.name,
+        code=digest(origin),
+        origin=origin,
+        citation=cls.citation,
+        control=cls.control,
+        takes_steps=takes_steps(cls),
+        stackable=takes_steps(cls) and says_stackable(cls),
+        tuned=tune,
+    )
+    return MethodEntry(entry, cls, *axes, tune, datasets, info)
+
+
+def grid_of(method: MethodEntry, images: bool, shared: Axes, given: Axes, sweep: Sweep) -> Grid:
+    """`shared` is the data set's protocol, and `given` the part of it that the user wrote."""
+    cls, place = method.cls, method.entry.place
+    defaults = {name: option.default for name, option in options_of(cls).items()}
+    if method.tune:
+        defaults |= cls.grid
+    own = axes_of(cls, {k: for_data(v, images) for k, v in defaults.items()}, place, sweep.folder)
+    train = shared | {"restarts": [for_data(cls.restarts, images)]} | given | method.train
+    if not takes_steps(cls):
+        unused = values_of(TrainSettings(images))
+        train |= {key: [unused[key]] for key in STEP_KEYS}
+    return Grid(method, own | method.own, train)

@@ -1,0 +1,123 @@
+"""A sweep's metrics, and the scores that rank methods and choose their settings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError, unknown
+from ..core.files import digest
+from ..data.opened import OpenDataset
+from ..plugins.file_options import named_files, require_same_files
+from ..plugins.finding import find
+from ..plugins.loading import blamed_on, load_class
+from ..plugins.options import values_of
+from ..plugins.origins import code_origin, options_origin
+from ..plugins.sources import Plugin
+from ..scoring.metric import Metric, require_scorable
+from ..scoring.yardsticks import noise_sample
+from ..store.columns import LEADING, TRAILING
+from ..store.records import OTHER_SEEDS, MetricInfo
+from .axes import axes_of, combinations, count
+from .entries import Entry, Sweep, at
+
+
+@dataclass(frozen=True)
+class MetricSpec:
+    """Enough to make the same metric in another process."""
+
+    plugin: Plugin
+    options: dict[str, Any]
+    folder: Path  # the sweep file's
+    files: dict[str, Any]  # the options that name files, by content
+
+    def metric(self) -> Metric:
+        cls = load_class(self.plugin, Metric)
+        require_same_files(cls, self.options, self.folder, self.files)
+        return cls(**self.options)
+
+
+@dataclass(frozen=True)
+class Metrics:
+    specs: dict[str, MetricSpec]
+    infos: list[MetricInfo]
+    rank_by: str
+    select: str
+
+    def require_scorable(self, data: OpenDataset, latents: int) -> None:
+        sample = noise_sample(data.scored_values, data.factors, latents)
+        for name, spec in self.specs.items():
+            with blamed_on(spec.plugin):
+                require_scorable(name, spec.metric(), sample)
+
+
+def plan_metrics(sweep: Sweep) -> Metrics:
+    """The listed metrics, with the one that `select` names added if need be."""
+    entries, select = list(sweep.entries["metrics"]), sweep.select
+    if select != OTHER_SEEDS:
+        plugin = _selecting_metric(sweep)
+        select = plugin.name
+        if all(entry.label != select for entry in entries):
+            entries.append(Entry(select, plugin, {}, ("select",)))
+    specs, infos = {}, []
+    for entry in entries:
+        with at(*entry.place):
+            specs[entry.label], info = _metric(entry, sweep)
+        infos.append(info)
+    scores = [score for info in infos for score in info.scores]
+    for name in scores:
+        if name in (*LEADING, *TRAILING, "rank") or scores.count(name) > 1:
+            problem = f"the tables already have a column {name!r}; rename that metric"
+            raise InputError(problem, ("metrics",))
+    return Metrics(specs, infos, _rank_by(sweep.rank_by, infos, scores), select)
+
+
+def _selecting_metric(sweep: Sweep) -> Plugin:
+    try:
+        plugin = find("metrics", sweep.select, sweep.folder)
+    except InputError as error:
+        raise InputError(
+            f"use {OTHER_SEEDS} or a label-free metric: {error}", ("select",)
+        ) from None
+    if load_class(plugin, Metric).needs == "factors":
+        problem = (
+            f"{plugin.name} uses the factors; to choose by it, set `rank_by` and {OTHER_SEEDS}"
+        )
+        raise InputError(problem, ("select",))
+    return plugin
+
+
+def _metric(entry: Entry, sweep: Sweep) -> tuple[MetricSpec, MetricInfo]:
+    cls = load_class(entry.plugin, Metric)
+    axes = axes_of(cls, entry.options, entry.place, sweep.folder)
+    if count(axes) > 1:
+        raise InputError("a metric takes one value for each option")
+    if cls.needs == "seeds" and len(sweep.seeds) < 2:
+        raise InputError(f"{entry.label} compares seeds, so it needs at least 2")
+    metric = cls(**next(combinations(axes)))
+    options = values_of(metric)
+    files = named_files(cls, options, sweep.folder)
+    origin = code_origin(entry.plugin) | options_origin(options | files)
+    low, high = (None if abs(bound) == float("inf") else bound for bound in cls.bounds)
+    info = MetricInfo(
+        name=entry.label,
+        options=options,
+        code=digest(origin),
+        origin=origin,
+        scores=metric.score_names(entry.label),
+        needs=cls.needs,
+        lower_is_better=cls.lower_is_better,
+        low=low,
+        high=high,
+    )
+    return MetricSpec(entry.plugin, options, sweep.folder, files), info
+
+
+def _rank_by(given: str | None, metrics: list[MetricInfo], scores: list[str]) -> str:
+    """A score by its own name, or by the name of its metric."""
+    if given is None:
+        return scores[0]
+    meanings = {metric.name: metric.scores[0] for metric in metrics} | {s: s for s in scores}
+    found = meanings.get(given) or meanings.get(given.lower().replace("-", "_"))
+    if found is None:
+        raise InputError(unknown("score", given, scores), ("rank_by",))
+    return found

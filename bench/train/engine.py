@@ -1,0 +1,44 @@
+"""What the training loop asks of whatever takes its steps."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from ..core.noise import Noise
+from .instance import Instance
+from .state.capturing import State
+
+
+class TrainingData(Protocol):
+    """All that training sees of a data set. It has no factors."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def batches(self, noise: Noise, step: int, size: int) -> Tensor: ...
+
+    def sample(self, seed: int, most: int) -> Tensor: ...
+
+
+class Engine(Protocol):
+    """Ordinary PyTorch for one model, or a recorded graph for a stack of them."""
+
+    instances: list[Instance]
+    noise: Noise
+    terms: list[str]  # the names of the loss terms so far
+
+    def take_step(self, x: Tensor, index: int) -> Tensor:
+        """Update each model from its batch in `x`, and return the (models, terms) losses."""
+
+    def state(self) -> State:
+        """All that a later step may depend on."""
+
+    def restore(self, saved: State) -> str | None:
+        """Put a state back. Returns the place of something that could not be, or None."""
+
+
+def making_tensors_on(device: torch.device) -> AbstractContextManager:
+    """So that a loss may call `torch.eye(k)` wherever it runs."""
+    return nullcontext() if device.type == "cpu" else device

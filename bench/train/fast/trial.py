@@ -1,0 +1,70 @@
+"""Recording a stack, and trying it against plain copies before it is trusted."""
+
+import torch
+from torch import Tensor
+
+from ...core.errors import describe
+from ...core.noise import Noise
+from ..engine import TrainingData
+from ..instance import Instance, Member, Recipe
+from ..state.capturing import StateLost
+from . import conditions
+from .conditions import NotStackable
+from .plain_copy import PlainCopy, copied
+from .stacked import Stacked
+
+# The trial's steps lie at these shares of training, so that a warm-up or a late term shows.
+TRIAL_POINTS = (0.0, 0.4, 0.9)
+
+
+def stack(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
+    """One engine for all the members, or NotStackable with the reason."""
+    try:
+        return _tried(recipe, members, data)
+    except (NotStackable, MemoryError, torch.OutOfMemoryError):
+        raise
+    except StateLost as reason:
+        raise NotStackable(str(reason)) from reason
+    except Exception as error:
+        if isinstance(error, AttributeError) and error.name == "seed":
+            raise NotStackable("loss() reads the seed") from error
+        # Whatever is wrong with the method itself will be raised again when it runs plainly.
+        problem = describe(error, recipe.plugin.files)
+        raise NotStackable(f"recording it failed: {problem}") from error
+
+
+def _tried(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
+    instances = [Instance(recipe, member) for member in members]
+    settings = [member.options for member in members]
+    first_rows = sorted({settings.index(options) for options in settings})
+    copies = [PlainCopy(Instance(recipe, members[row]), row) for row in first_rows]
+    conditions.require_alike(instances, [copy.plain for copy in copies])
+    noise = Noise([member.seed for member in members], recipe.device)
+
+    def plain_half_of_step(point: float) -> tuple[Tensor, int]:
+        index = int(point * recipe.train["steps"])
+        x = data.batches(noise, index, recipe.train["batch_size"])
+        for copy in copies:
+            copy.compute_gradients(x, index)
+        return x, index
+
+    def compare_step(x: Tensor, index: int) -> None:
+        losses = stacked.gradients(x.clone(), index)
+        for copy in copies:
+            copy.compare_and_update(stacked, losses, x, index)
+        stacked.update(index)
+        for copy in copies:
+            copy.compare_tensors(stacked)
+
+    x, index = plain_half_of_step(TRIAL_POINTS[0])
+    copies[0].require_python_unchanged()  # now, for a clearer reason than recording would give
+    with instances[0].running():
+        stacked = Stacked(instances, x.clone(), copies[0].plain, copies[0].own_draws)
+        at_first = copied(stacked.tensors)
+        compare_step(x, index)
+        for point in TRIAL_POINTS[1:]:
+            compare_step(*plain_half_of_step(point))
+    for copy in copies:
+        copy.require_python_unchanged()
+    stacked.start_again(at_first)
+    return stacked

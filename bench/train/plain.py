@@ -1,0 +1,102 @@
+"""A training step in ordinary PyTorch. This is what a method's code means."""
+
+import inspect
+from contextlib import suppress
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed, seed_global_generators
+from . import rates
+from .engine import making_tensors_on
+from .instance import Instance
+from .method import takes_steps
+from .state.capturing import State, StateLost
+from .step import Step
+
+
+class Plain:
+    """Trains one model, running all of its Python at every step."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instances, self.model = [instance], instance.model
+        self.train = instance.recipe.train
+        self.noise = Noise([instance.member.seed], instance.recipe.device)
+        self.terms: list[str] = []
+        self.draws: list[Draw] = []  # that the latest step made
+        self.optimizers = optimizers_of(instance) if takes_steps(type(self.model)) else []
+        self._needs_closure = [_needs_closure(optimizer) for optimizer in self.optimizers]
+        if not instance.recipe.plugin.shipped:
+            with suppress(StateLost):
+                rates.leave_to_schedulers(self.state().objects)
+
+    def take_step(self, x: Tensor, index: int) -> Tensor:
+        self.set_rates(index)
+        losses = self.gradients(x.clone() if any(self._needs_closure) else x, index)
+        self.update(x, index)
+        return losses
+
+    def set_rates(self, index: int) -> None:
+        groups, progress = rates.groups_of(self.optimizers), index / self.train["steps"]
+        rates.follow_schedule(groups, self.model, progress, self.train["schedule"])
+
+    def gradients(self, x: Tensor, index: int) -> Tensor:
+        """Fill every `.grad`, and return the (1, terms) losses."""
+        seed_global_generators(derived_seed(self.noise.seeds[0], GLOBAL_RNG, index))
+        step = Step(
+            x.new_full((), index),
+            self.train["steps"],
+            lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
+        )
+        with making_tensors_on(x.device):
+            terms = self.model(x[0], step)
+        self.terms += [name for name in terms if name not in self.terms]
+        self.draws = step.draws
+        losses = torch.stack([terms[n] if n in terms else x.new_zeros(()) for n in self.terms])
+        self.model.zero_grad()
+        for group in rates.groups_of(self.optimizers):  # which may hold weights from elsewhere
+            for weight in group["params"]:
+                weight.grad = None
+        losses.sum().backward()
+        return losses.detach()[None]
+
+    def update(self, x: Tensor, index: int) -> None:
+        groups = rates.groups_of(self.optimizers)
+        rates.clip_gradients(groups)
+        with rates.own_rates_scaled(groups, self.model, index / self.train["steps"]):
+            for optimizer, needs_closure in zip(self.optimizers, self._needs_closure, strict=True):
+                if needs_closure:
+                    optimizer.step(partial(self._total_loss, x, index))
+                else:
+                    optimizer.step()
+        with torch.no_grad():
+            self.model.after_step()
+
+    def state(self) -> State:
+        return self.instances[0].state(optimizers=self.optimizers)
+
+    def restore(self, saved: State) -> str | None:
+        return self.instances[0].restore(saved, optimizers=self.optimizers)
+
+    def _total_loss(self, x: Tensor, index: int) -> float:
+        return float(self.gradients(x.clone(), index).sum())
+
+
+def optimizers_of(instance: Instance) -> list[Optimizer]:
+    with instance.running():
+        optimizers = instance.model.optimizers(instance.recipe.train["lr"])
+    is_list = isinstance(optimizers, list | tuple)
+    if not is_list or not all(hasattr(optimizer, "param_groups") for optimizer in optimizers):
+        raise TypeError(
+            "optimizers() must return a list of optimisers; "
+            "keep a scheduler in an attribute, and step it in after_step()"
+        )
+    return list(optimizers)
+
+
+def _needs_closure(optimizer: Optimizer) -> bool:
+    """As L-BFGS does, to evaluate the loss again."""
+    closure = inspect.signature(optimizer.step).parameters.get("closure")
+    return closure is not None and closure.default is closure.empty

@@ -1,0 +1,121 @@
+"""A trained model as tensors, and the same model again from them, checked."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..core.errors import InputError
+from ..core.noise import global_generators_kept, seed_global_generators
+from ..plugins.loading import blamed_on
+from .arrays import Tensors, from_group, in_group
+from .instance import Instance, Member, Recipe
+from .method import Method, has_decoder
+from .state.capturing import State, StateLost
+
+# A reloaded model must repeat its outputs on this many rows, or on fewer where they are large.
+CHECK_ROWS, FEWEST_CHECK_ROWS, CHECK_VALUES = 256, 4, 2**14
+# Another processor rounds differently, which may tip a quantised code over to its next level.
+TOLERANCE, STRAY_SHARE = 1e-3, 0.02
+
+
+@torch.no_grad()
+def encode(instance: Instance, batches: Iterable[Tensor]) -> Tensor:
+    with instance.running():
+        codes = torch.cat([instance.model.encode(batch) for batch in batches])
+    if codes.ndim != 2:
+        raise TypeError(f"encode() must return (B, K) codes, not {tuple(codes.shape)}")
+    return codes.float()
+
+
+def save_model(instance: Instance, examples: Tensor) -> Tensors:
+    """The weights, any other state that training gave it, and its outputs on some `examples`."""
+    tensors = in_group("model", {name: t.clone() for name, t in _weights(instance.model).items()})
+    if not instance.recipe.plugin.shipped:  # those keep all their state in their weights
+        tensors |= in_group("state", _state_beyond_weights(instance))
+    rows = min(max(CHECK_VALUES // examples[0].numel(), FEWEST_CHECK_ROWS), CHECK_ROWS)
+    x = examples[:rows]
+    return tensors | in_group("check", {"examples": x, **_outputs(instance, x)})
+
+
+def load_model(recipe: Recipe, member: Member, tensors: Tensors) -> Instance:
+    """Raises InputError unless it gives the outputs that it gave when it had just been trained."""
+    weights, state, expected = (from_group(group, tensors) for group in ("model", "state", "check"))
+    with global_generators_kept(), blamed_on(recipe.plugin):
+        instance = _rebuilt(recipe, member)
+        if state:
+            # Whatever cannot be put back may not matter, as a scheduler does not.
+            instance.restore(State.from_tensors(state), weights | _weights(instance.model))
+        _load_weights(instance, weights)
+        found = _outputs(instance, expected["examples"], expected["codes"]) if expected else {}
+    for name, values in found.items():
+        if name in expected and not _agree(values, expected[name]):
+            raise InputError(
+                f"once reloaded, {recipe.plugin.name} gives other {name} than it gave after "
+                "training. Either its code has changed since, or it keeps state that cannot be "
+                "saved: keep that in parameters or buffers."
+            )
+    return instance
+
+
+def _rebuilt(recipe: Recipe, member: Member) -> Instance:
+    instance = Instance(replace(recipe, device="cpu"), member)
+    instance.model.eval()
+    return instance
+
+
+def _weights(model: Method) -> Tensors:
+    return {n: t for n, t in model.state_dict(keep_vars=True).items() if isinstance(t, Tensor)}
+
+
+def _load_weights(instance: Instance, weights: Tensors) -> None:
+    """Including buffers that training created or resized."""
+    model = instance.model
+    with instance.running():
+        built = model.state_dict()
+        for name, weight in weights.items():
+            owner, _, attribute = name.rpartition(".")
+            module = model.get_submodule(owner)
+            is_buffer = attribute in dict(module.named_buffers(recurse=False))
+            if name not in built or (is_buffer and built[name].shape != weight.shape):
+                module.register_buffer(attribute, weight.clone())
+        extra_state = {name: v for name, v in built.items() if not isinstance(v, Tensor)}
+        model.load_state_dict(extra_state | weights)
+
+
+def _state_beyond_weights(instance: Instance) -> Tensors:
+    """Its Python state, unless building it again and loading its weights gives the same."""
+    weights = _weights(instance.model)
+    try:
+        state = instance.state(weights).copy()
+    except StateLost:
+        return {}
+    try:
+        rebuilt = _rebuilt(instance.recipe, instance.member)
+        _load_weights(rebuilt, weights)
+        differs = state.difference(rebuilt.state(_weights(rebuilt.model))) is not None
+    except Exception:  # as when `fit` has added a layer
+        differs = True
+    return state.tensors() if differs else {}
+
+
+@torch.no_grad()
+def _outputs(instance: Instance, x: Tensor, codes: Tensor | None = None) -> Tensors:
+    """The codes of `x`, and what `codes`, or else those, decode to."""
+    seed_global_generators(0)
+    outputs = {"codes": encode(instance, [x.clone()])}
+    if has_decoder(instance.model):
+        with instance.running():
+            z = outputs["codes"] if codes is None else codes
+            outputs["reconstructions"] = instance.model.decode(z.clone()).float()
+    return outputs
+
+
+def _agree(found: Tensor, expected: Tensor) -> bool:
+    if found.shape != expected.shape:
+        return False
+    # Against the values' spread, with an allowance for rounding around a large constant.
+    allowed = TOLERANCE * (expected - expected.mean(0)).abs().max() + 1e-5 * expected.abs().max()
+    close = ((found - expected).abs() <= allowed).flatten(1).all(1)
+    return bool((~close).float().mean() <= STRAY_SHARE)
