@@ -26,7 +26,7 @@ from .bench.scoring.boosting import boosted_trees as boosted_trees
 from .bench.scoring.decoder import Decoder as Decoder
 from .bench.scoring.information import binned as binned, mutual_information as mutual_information
 from .bench.scoring.matching import matched_mean as matched_mean, spearman as spearman
-from .bench.scoring.metric import Metric as Metric, Sample as Sample
+from .bench.scoring.metric import FactorMean as FactorMean, Metric as Metric, Sample as Sample
 from .bench.scoring.one_latent import explained_by_one_latent as explained_by_one_latent
 from .bench.scoring.reference_trees import reference_trees as reference_trees
 from .bench.train.method import Method as Method, Terms as Terms, frozen as frozen

@@ -6,6 +6,7 @@ from disbench import Method, Step, Terms
 class Autoencoder(Method):
     """Reconstruction and nothing else."""
 
+    title = "AE"
     citation = "Hinton and Salakhutdinov 2006"
     stackable = True
 

@@ -10,6 +10,7 @@ GUIDED_SHARE = 0.7  # of the steps
 class Alpha(BoxAutoencoder):
     """The decoder is a sum, in data space, of one curve per latent."""
 
+    title = r"$\alpha$-model"
     citation = "Pan, Niu and Zhang 2023, Eq. 4"
     stackable = True
     grid = {"latent_noise": [0.02, 0.05, 0.1], "bound": [0.03, 1]}

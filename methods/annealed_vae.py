@@ -7,6 +7,7 @@ from disbench.methods._vae import Posterior, RegularizedVAE
 class AnnealedVAE(RegularizedVAE):
     """The KL term is held at a capacity that rises during training."""
 
+    title = "AnnealedVAE"
     citation = "Burgess et al. 2018"
     stackable = True
     grid = {"capacity": by_data(images=[5, 10, 25, 50, 75, 100], vectors=[2, 3, 4, 6, 9, 12])}

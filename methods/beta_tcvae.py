@@ -10,6 +10,7 @@ from disbench.methods._vae import Posterior, RegularizedVAE
 class BetaTCVAE(RegularizedVAE):
     """Beta weighs only the total-correlation part of the KL term."""
 
+    title = r"$\beta$-TCVAE"
     citation = "Chen et al. 2018"
     stackable = True
     grid = {"beta": [1, 2, 4, 6, 8, 10]}

@@ -8,6 +8,7 @@ from disbench.methods._vae import VAE
 class BetaVAE(VAE):
     """A VAE whose KL term is weighted by beta. Reconstruction is summed over pixels."""
 
+    title = r"$\beta$-VAE"
     citation = "Higgins et al. 2017, Eq. 4"
     stackable = True
     grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}

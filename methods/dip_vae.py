@@ -10,6 +10,7 @@ from disbench.methods._vae import Posterior, RegularizedVAE
 class DIPVAE(RegularizedVAE):
     """The covariance of the means (I) or of the whole posterior (II) is pulled to the identity."""
 
+    title = "DIP-VAE"
     citation = "Kumar, Sattigeri and Balakrishnan 2018"
     stackable = True
     grid = {"variant": ["I", "II"], "strength": [1, 5, 20]}

@@ -11,6 +11,7 @@ from disbench.methods._vae import Posterior, RegularizedVAE
 class FactorVAE(RegularizedVAE):
     """A discriminator estimates the total correlation, which is penalised."""
 
+    title = "FactorVAE"
     citation = "Kim and Mnih 2018"
     stackable = True
     grid = {"gamma": by_data(images=[10, 20, 30, 40, 50, 100], vectors=[1, 2, 5, 10, 20, 50])}

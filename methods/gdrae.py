@@ -13,6 +13,7 @@ EQ7_SHARE = 0.3  # of the steps, when the bound is staged
 class GDRAE(BoxAutoencoder):
     """An autoencoder whose decoder has orthogonal Jacobian columns with separable lengths."""
 
+    title = "GDRAE"
     citation = "Pan, Niu and Zhang 2023, Eq. 9"
     stackable = True
     grid = {

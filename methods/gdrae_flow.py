@@ -12,6 +12,7 @@ from disbench.methods._flows import dense_flow, picture_flow
 class GDRAEFlow(BoxAutoencoder):
     """GDRAE as its authors released it: a flow decoder, a dense predictor and other penalties."""
 
+    title = "GDRAE (flow)"
     citation = "Pan, Niu and Zhang 2023, released code"
     stackable = True
     grid = {"capacity": [3, 10, 30], "spectral": [100, 1000]}

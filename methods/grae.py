@@ -7,6 +7,7 @@ from disbench import Method, Step, Terms, by_data
 class GRAE(Method):
     """The deterministic second-order form of beta-VAE, with the column-norm bound."""
 
+    title = "GRAE"
     citation = "Kumar and Poole 2020"
     stackable = True
     grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}

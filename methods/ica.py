@@ -7,6 +7,7 @@ from disbench.methods._linear import Linear
 class ICA(Linear):
     """FastICA on the leading principal components."""
 
+    title = "ICA"
     citation = "Hyvärinen 1999"
 
     def rotation(self, components: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from disbench import Method, Step, Terms, by_data
 class QLAE(Method):
     """Each latent is rounded to one of a few learned values, under strong weight decay."""
 
+    title = "QLAE"
     citation = "Hsu et al. 2023"
     stackable = True
     grid = {

@@ -13,6 +13,7 @@ COMPONENTS = 10
 class RAE(Method):
     """An autoencoder with a smoothed decoder, and a mixture fitted to its codes afterwards."""
 
+    title = "RAE"
     citation = "Ghosh et al. 2020"
     stackable = True
     grid = {

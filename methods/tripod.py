@@ -15,6 +15,7 @@ PENALISED_LAYERS = 4
 class Tripod(BoxAutoencoder):
     """Quantised latents that are independent and that interact little in the decoder."""
 
+    title = "Tripod"
     citation = "Hsu et al. 2024"
     stackable = True
     grid = {"independence": [1e-4, 1e-2], "hessian": [1e-4, 1e-3, 1e-2]}

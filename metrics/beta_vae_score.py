@@ -14,6 +14,7 @@ from disbench.metrics._probes import logistic
 class BetaVAEScore(InterventionMetric):
     """How well a linear classifier tells, from pairs' differences, which factor they share."""
 
+    title = r"$\beta$-VAE score"
     citation = "Higgins et al. 2017"
 
     def score(self, sample: Sample) -> float:

@@ -4,12 +4,15 @@ import numpy as np
 from scipy.special import entr
 
 import disbench
-from disbench import Metric, Sample
+from disbench import FactorMean, Metric, Sample
 
 
 class DCI(Metric):
-    """How concentrated the importances of boosted trees are, and how well the trees predict."""
+    """By the importances of boosted trees, how far each latent serves one factor (disentanglement)
+    and each factor needs one latent (completeness), and how well the trees predict
+    (informativeness)."""
 
+    title = "DCI"
     citation = "Eastwood and Williams 2018"
     scores = ("disentanglement", "completeness", "informativeness")
     fewest_latents = fewest_factors = 2
@@ -30,7 +33,9 @@ class DCI(Metric):
         else:
             importance, predictions = disbench.reference_trees(train, known, test, sample.seed)
         skills = [skill(t[sample.test], p) for t, p in zip(targets, predictions, strict=True)]
-        return concentration(importance), concentration(importance.T), float(np.mean(skills))
+        by_factor = [concentration(column[None]) for column in importance.T]
+        completeness = FactorMean(by_factor, mean=concentration(importance.T))
+        return concentration(importance), completeness, FactorMean(skills)
 
 
 def concentration(importance: np.ndarray) -> float:

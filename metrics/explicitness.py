@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from disbench import Metric, Sample
+from disbench import FactorMean, Metric, Sample
 from disbench.metrics._probes import logistic
 
 
@@ -11,7 +11,7 @@ class Explicitness(Metric):
     citation = "Ridgeway and Mozer 2018"
 
     def score(self, sample: Sample) -> float:
-        return float(np.mean([mean_auc(sample, classes) for classes in sample.classes.T]))
+        return FactorMean([mean_auc(sample, classes) for classes in sample.classes.T])
 
 
 def mean_auc(sample: Sample, classes: np.ndarray) -> float:

@@ -14,6 +14,7 @@ COLLAPSED_BELOW = 0.05
 class FactorVAEScore(InterventionMetric):
     """How often the latent that varies least names the factor that was held fixed."""
 
+    title = "FactorVAE score"
     citation = "Kim and Mnih 2018"
 
     def score(self, sample: Sample) -> float:

@@ -10,8 +10,11 @@ ACTIVE_RANGE = 1 / 20
 
 
 class InfoMEC(Metric):
-    """Modularity, explicitness and compactness from mutual information, without binning."""
+    """By unbinned mutual information, how far each latent holds one factor (modularity) and each
+    factor lies in one latent (compactness), and how well a linear probe reads the factors
+    (explicitness)."""
 
+    title = "InfoMEC"
     citation = "Hsu et al. 2023"
     scores = ("modularity", "explicitness", "compactness")
     fewest_latents = fewest_factors = 2

@@ -6,6 +6,7 @@ from disbench import Metric, Sample, binned
 class IRS(Metric):
     """Interventional robustness: how little a latent strays while its factor is held fixed."""
 
+    title = "IRS"
     citation = "Suter et al. 2019"
 
     def score(self, sample: Sample) -> float:

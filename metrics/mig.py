@@ -1,14 +1,15 @@
 import numpy as np
 
-from disbench import Metric, Sample
+from disbench import FactorMean, Metric, Sample
 
 
 class MIG(Metric):
     """The gap in mutual information between each factor's two best latents, over its entropy."""
 
+    title = "MIG"
     citation = "Chen et al. 2018"
     fewest_latents = 2
 
     def score(self, sample: Sample) -> float:
         runner_up, best = np.sort(sample.information, axis=0)[-2:]
-        return float(np.mean((best - runner_up) / sample.entropies))
+        return FactorMean((best - runner_up) / sample.entropies)

@@ -9,6 +9,7 @@ PAIRS = 250
 class NonAdditivity(StructureMetric):
     """The share of the decoder's variance that comes from latents interacting."""
 
+    title = "Non-additivity"
     citation = "After Pan, Niu and Zhang 2023, Eq. 4"
     fewest_latents = 2
 

@@ -7,6 +7,7 @@ from disbench.metrics._structure import JACOBIAN_POINTS, StructureMetric
 class NonOrthogonality(StructureMetric):
     """The mean absolute cosine between Jacobian columns, weighted by their lengths."""
 
+    title = "Non-orthogonality"
     citation = "After Pan, Niu and Zhang 2023, Proposition 2"
     bounds = (0, 1)
     fewest_latents = 2

@@ -1,18 +1,19 @@
 import numpy as np
 from sklearn.svm import LinearSVC
 
-from disbench import Metric, Sample
+from disbench import FactorMean, Metric, Sample
 
 
 class SAP(Metric):
     """The gap between the two latents that best predict each factor alone."""
 
+    title = "SAP"
     citation = "Kumar, Sattigeri and Balakrishnan 2018"
     fewest_latents = 2
 
     def score(self, sample: Sample) -> float:
         runner_up, best = np.sort([skills(sample, f) for f in range(len(sample.factors))]).T[-2:]
-        return float(np.mean(best - runner_up))
+        return FactorMean(best - runner_up)
 
 
 def skills(sample: Sample, factor: int) -> np.ndarray:

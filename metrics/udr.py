@@ -9,6 +9,7 @@ from disbench import Metric, Sample, spearman
 class UDR(Metric):
     """Unsupervised disentanglement ranking: how nearly one to one two seeds' latents are."""
 
+    title = "UDR"
     citation = "Duan et al. 2020"
     needs = "seeds"
 

@@ -7,7 +7,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 from torch import Tensor
@@ -16,7 +16,6 @@ from disbench.bench.core.noise import Draw, Noise
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.options import values_of
-from disbench.bench.runner.workers import Worker
 from disbench.bench.train import fast
 from disbench.bench.train.instance import Instance, Member, Recipe
 from disbench.bench.train.settings import TrainSettings
@@ -33,7 +32,10 @@ def recorded(recipe: Recipe, data: OpenDataset) -> TakeStep:
 
 def compiled(recipe: Recipe, data: OpenDataset) -> TakeStep:
     models = [Instance(recipe, member).model for member in MEMBERS]
-    weights, _ = torch.func.stack_module_state(models)
+    weights = {
+        name: torch.stack([model.get_parameter(name).detach() for model in models]).requires_grad_()
+        for name, _ in models[0].named_parameters()
+    }
     optimizer = torch.optim.Adam(weights.values(), recipe.train["lr"], fused=True)
     noise, draw = Noise(range(len(models))), Draw("normal", (recipe.train["batch_size"], 2))
 
@@ -53,6 +55,7 @@ def compiled(recipe: Recipe, data: OpenDataset) -> TakeStep:
 
 def measure(engine: Callable[[Recipe, OpenDataset], TakeStep], cache: str) -> str:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.optim.Adam([torch.zeros(1)])  # its first use imports much, for both alike
     data, train = (
@@ -71,9 +74,10 @@ def measure(engine: Callable[[Recipe, OpenDataset], TakeStep], cache: str) -> st
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        cases = {"recorder": recorded, "compile": compiled, "compile, from its cache": compiled}
+    cases = {"recorder": recorded, "compile": compiled, "compile, from its cache": compiled}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh_process,
+    ):
         for name, engine in cases.items():
-            worker = Worker()
-            print(f"{name}: {worker.call(partial(measure, engine, scratch))}", flush=True)
-            worker.stop()
+            print(f"{name}: {fresh_process.submit(measure, engine, scratch).result()}", flush=True)

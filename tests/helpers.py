@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -6,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from safetensors.torch import load
 
@@ -39,6 +41,10 @@ class Mine(Method):
 {body}
         return {{"error": self.weight * self.reconstruction(self.decoder(self.encoder(x)), x)}}
 """
+
+
+def needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
 
 
 def write(path, text):

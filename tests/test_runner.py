@@ -193,7 +193,7 @@ def test_a_scikit_learn_transformer_and_a_failing_metric(tmp_path):
     row = run(
         write(tmp_path / "s.yaml", sweep.replace("reconstruction", "nan")), tmp_path / "out"
     ).runs.iloc[0]
-    assert row["status"] == "failed" and "nan is not finite" in row["error"]
+    assert row["status"] == "ok" and row["mcc"] > 0.1 and "nan is not finite" in row["error"]
 
 
 def test_what_the_recorder_declines_trains_plainly_and_is_said_once(finished, tmp_path, caplog):

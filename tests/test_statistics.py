@@ -6,9 +6,16 @@ from scipy import stats
 from disbench.bench.leaderboard import statistics
 from disbench.bench.leaderboard.selection import by_other_seeds
 
-samples = st.lists(st.floats(0, 1).map(lambda v: round(v, 6)), min_size=2, max_size=12).map(
-    np.array
-)
+score = st.floats(0, 1).map(lambda value: round(value, 6))
+samples = st.lists(score, min_size=2, max_size=12).map(np.array)
+
+
+def seeds(scores, inflation=1.0):
+    return statistics.Seeds(np.array(scores), np.zeros(len(scores), bool), inflation)
+
+
+def ranked(methods):
+    return statistics.rank([seeds(scores) for scores in methods])
 
 
 def test_the_classical_parts_match_scipy():
@@ -17,71 +24,52 @@ def test_the_classical_parts_match_scipy():
     assert statistics.t_interval(a) == pytest.approx(
         tuple(stats.ttest_1samp(a, 0).confidence_interval())
     )
-    assert statistics.welch(a, b) == pytest.approx(stats.ttest_ind(a, b, equal_var=False).pvalue)
+    assert ranked([a, b]).p_values[0, 1] == pytest.approx(
+        stats.ttest_ind(a, b, equal_var=False).pvalue
+    )
     assert statistics.chance_of_beating(a.round(), b) == pytest.approx(
         stats.mannwhitneyu(a.round(), b).statistic / 84
     )
     assert statistics.holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
 
 
-def test_on_two_modes_the_interval_is_clopper_and_pearsons():
-    exact = stats.binomtest(7, 10).proportion_ci()
-    assert statistics.unseen_seed_interval(np.repeat([0.0, 1.0], [3, 7]), 0, 1) == pytest.approx(
-        tuple(exact), abs=0.015
-    )
-
-
-@given(samples, samples)
-def test_intervals_hold_the_mean_and_ignore_order(scores, field):
-    low, high = statistics.interval(scores, field)
+@given(samples)
+def test_an_interval_holds_the_mean_and_ignores_order(scores):
+    low, high = statistics.t_interval(scores)
     assert low - 1e-12 <= scores.mean() <= high + 1e-12
-    assert statistics.interval(scores[::-1], field) == pytest.approx((low, high))
+    assert statistics.t_interval(scores[::-1]) == (low, high)
 
 
 @given(st.lists(samples, min_size=2, max_size=5))
-def test_the_best_mean_has_rank_one_and_tests_are_symmetric(methods):
-    p_values, means = (
-        statistics.pairwise(methods, [1] * len(methods)),
-        np.array([m.mean() for m in methods]),
-    )
-    assert (
-        np.array_equal(p_values, p_values.T)
-        and statistics.ranks(means, p_values)[means.argmax()] == 1
-    )
+def test_ranks_follow_the_means_and_the_leader_is_not_behind(methods):
+    ranking, means = ranked(methods), np.array([statistics.mean(m) for m in methods])
+    assert ranking.ranks.tolist() == [1 + (means > mean).sum() for mean in means]
+    assert np.array_equal(ranking.p_values, ranking.p_values.T)
+    assert not ranking.behind_leader[ranking.ranks == 1].any()
 
 
-def test_one_seed_gives_no_interval_and_no_winner():
-    assert np.isnan(statistics.interval(np.array([0.5]), np.array([0.0, 1.0]))).all()
-    assert statistics.pairwise([np.array([0.9]), np.array([0.1])], [1, 1])[0, 1] == 1
+@pytest.mark.parametrize("count", [1, 2])
+def test_too_few_seeds_separate_nothing(count):
+    assert not ranked([[0.9, 0.901][:count], [0.1, 0.101][:count]]).behind_leader.any()
+    assert np.isnan(statistics.t_interval(np.array([0.5]))).all()
 
 
-def test_clear_differences_separate_and_negligible_ones_do_not():
-    methods = [mean + 1e-6 * np.arange(5) for mean in (0.999, 0.998, 0.9, 0.5)]
-    p_values = statistics.pairwise(methods, [1] * 4)
-    assert statistics.ranks(np.mean(methods, 1), p_values).tolist() == [1, 1, 3, 4]
+def test_five_seeds_separate_a_clear_leader_from_fifteen_rivals():
+    good, bad = [0.99, 0.98, 0.985, 0.995, 0.975], [0.01, 0.02, 0.015, 0.012, 0.018]
+    assert ranked([good] + [bad] * 15).behind_leader.tolist() == [False] + [True] * 15
 
 
-def test_an_erratic_method_does_not_pass_a_better_steady_one():
-    methods = [0.99 + 1e-4 * np.arange(5), 0.9 + 1e-4 * np.arange(5), np.array([1, 1, 1, 0.1, 0.2])]
-    assert statistics.ranks(
-        np.mean(methods, 1), statistics.pairwise(methods, [1] * 3)
-    ).tolist() == [1, 2, 2]
+def test_methods_without_spread_are_separated_unless_they_are_equal():
+    methods = [[0.3] * 3, [0.1 + 0.2] * 3, [0.2] * 3]
+    assert ranked(methods).behind_leader.tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize("seeds", [3, 5, 10])
-def test_equal_bimodal_methods_are_rarely_separated(seeds):
-    rng = np.random.default_rng(seeds)
-    sweeps = rng.choice([0.6, 0.98], (400, 6, seeds)) + 0.005 * rng.normal(size=(400, 6, seeds))
-    assert np.mean([statistics.pairwise(list(s), [1] * 6).min() < 0.05 for s in sweeps]) < 0.07
-
-
-def test_intervals_cover_a_rare_mode():
-    rng = np.random.default_rng(0)
-    sweeps = np.where(rng.random((400, 6, 5)) < 0.2, 0.6, 1.0) + 0.005 * rng.normal(
-        size=(400, 6, 5)
-    )
-    ends = np.array([statistics.interval(sweep[0], sweep.ravel()) for sweep in sweeps])
-    assert np.mean((ends[:, 0] <= 0.92) & (ends[:, 1] >= 0.92)) > 0.93
+@pytest.mark.parametrize("count", [5, 10])
+@pytest.mark.parametrize("bad_share", [0, 0.1, 0.5])
+def test_equal_methods_are_rarely_separated_from_their_leader(count, bad_share):
+    rng, shape = np.random.default_rng(count), (400, 6, count)
+    sweeps = np.where(rng.random(shape) < bad_share, 0.6, 0.98) + 0.005 * rng.normal(size=shape)
+    assert np.mean([ranked(sweep).behind_leader.any() for sweep in sweeps]) < 0.07
 
 
 @given(st.integers(0, 10**6))
@@ -93,15 +81,13 @@ def test_a_seeds_own_scores_do_not_choose_its_setting(seed):
     assert by_other_seeds(scores)[0] == chosen
 
 
-@pytest.mark.parametrize("seeds", [5, 50])
-def test_twenty_equal_settings_do_not_outrank_one(seeds):
+@pytest.mark.parametrize("count", [5, 50])
+def test_twenty_equal_settings_do_not_outrank_one(count):
     rng = np.random.default_rng(0)
     leads, wins = [], []
-    for scores in rng.normal(0.5, 0.1, (1000, 21, seeds)):
-        tuned, single = scores[by_other_seeds(scores[:20]), range(seeds)], scores[20]
-        p_value = statistics.pairwise(
-            [tuned, single], [statistics.selection_inflation(scores[:20], tuned), 1]
-        )[0, 1]
+    for scores in rng.normal(0.5, 0.1, (1000, 21, count)):
+        tuned, single = scores[by_other_seeds(scores[:20]), range(count)], scores[20]
+        inflation = statistics.selection_inflation(scores[:20], tuned)
         leads.append(tuned.mean() - single.mean())
-        wins.append(p_value < 0.05)
+        wins.append(statistics.rank([seeds(tuned, inflation), seeds(single)]).behind_leader.any())
     assert abs(np.mean(leads)) < 0.007 and np.mean(wins) < 0.06

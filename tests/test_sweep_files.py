@@ -78,7 +78,6 @@ BOMB = "a: &a [1,1,1,1,1,1,1,1,1]\n" + "".join(
         ("seeds: 2", "select: mig", "uses the factors"),
         ("seeds: 2", "seeds: 1\nselect: udr", "at least 2"),
         ("lr: 0.001", "network: conv", "square pictures"),
-        ("[mcc]", "[factor_vae_score]", "hold a factor fixed"),
         ("[sector]", "[dsprites]", "disbench download dsprites"),
         ("[sector]", "[arrays]", "needs a `path`"),
         ("{beta:", "{datasets: sectr, beta:", "Did you mean 'sector'"),

@@ -235,8 +235,9 @@ def test_a_missing_or_broken_picture_is_named(folder):
 def test_data_without_factors_gets_only_label_free_metrics(folder):
     sweep = {"datasets": {"arrays": {"path": str(folder)}}, "methods": "pca"}
     assert plan(sweep | {"metrics": "reconstruction"}).manifest.datasets[0].factors == []
-    with pytest.raises(InputError, match="mig cannot be scored: it needs factors"):
-        plan(sweep | {"metrics": "mig"})
+    manifest = plan(sweep | {"metrics": ["mig", "reconstruction"]}).manifest
+    assert "it needs factors" in manifest.datasets[0].inapplicable["mig"]
+    assert manifest.rank_by == "reconstruction"
 
 
 def test_a_changed_file_changes_the_identity_and_a_moved_one_does_not(folder, tmp_path):

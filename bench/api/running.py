@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ from rich.console import Console
 from rich.text import Text
 
 from ..core.errors import InputError
-from ..leaderboard.runs import SQUARED_ERROR
+from ..leaderboard.contenders import with_winners
+from ..leaderboard.runs import INTERNAL, runs_table
 from ..report.outputs import Outputs
 from ..report.publishing import publish
 from ..runner.execution import Execution, Shard
@@ -33,14 +34,14 @@ class Results:
     leaderboard: pd.DataFrame
     pairs: pd.DataFrame
     overall: pd.DataFrame
+    factors: pd.DataFrame
     out: Path
     manifest: Manifest = field(repr=False)
-    _chosen: pd.DataFrame = field(repr=False)
     _plugins: Path = field(repr=False)
 
     def load(self, dataset: str, method: str, seed: int) -> Model:
         """The model behind the leaderboard for this seed."""
-        rows = self._chosen.set_index(["dataset", "method", "seed"])["run"]
+        rows = self.runs[self.runs["chosen"]].set_index(["dataset", "method", "seed"])["run"]
         if (dataset, method, seed) not in rows:
             raise InputError(f"the sweep has no run of {method!r} on {dataset!r} with seed {seed}")
         return load(rows[dataset, method, seed], self.out, self._plugins)
@@ -69,36 +70,50 @@ def run(
         raise InputError("a shard is I/N, with I from 1 to N")
     cores = joblib.cpu_count()
     workers = jobs or (cluster_size(scheduler) if scheduler else cores)
-    execution = execution_of(file, out, workers, shard, scheduler, device)
-    manifest, store, console = (
-        execution.plan.manifest,
-        execution.store,
-        Console(stderr=True, quiet=quiet),
-    )
+    planned, store = plan_for_folder(file, out)
+    console = Console(stderr=True, quiet=quiet)
+
+    def next_execution() -> Execution:
+        return Execution(
+            with_known_winners(planned, store), store, workers, shard, scheduler, device
+        )
+
+    execution = next_execution()
     store.create()
-    Outputs(store, manifest.name).require_free()
+    Outputs(store, planned.manifest.name).require_free()
     backlog = execution.backlog()
     summary = execution.summary(backlog)
-    save_manifest(store, manifest)
+    save_manifest(store, execution.plan.manifest)
     console.print(Text("\n".join(summary)), soft_wrap=True)
     execution.carry_out(backlog, console)
+    if planned.manifest.searches():
+        execution = next_execution()
+        save_manifest(store, execution.plan.manifest)
+        execution.carry_out(execution.backlog(done=set(backlog.keys)), console)
+    manifest = execution.plan.manifest
     # Each of many shards would draw the same figures, from a sweep that is not finished.
     tables = publish(manifest, store, min(workers, cores), report and shard[1] == 1)
-    frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall)
-    runs = tables.runs.drop(columns=SQUARED_ERROR)
-    return Results(runs, *frames, store.out, manifest, tables.chosen, file.folder)
+    frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall, tables.factors)
+    runs = tables.runs.drop(columns=INTERNAL)
+    return Results(runs, *frames, store.out, manifest, file.folder)
 
 
-def execution_of(
-    file: SweepFile, out: str | Path, jobs: int, shard: Shard, scheduler: str | None, device: str
-) -> Execution:
+def plan_for_folder(file: SweepFile, out: str | Path) -> tuple[Plan, Store]:
     """Plan a sweep for an output folder, without writing to it."""
     planned, store = plan_file(file), Store(Path(out).expanduser().absolute())
     # A mapping belongs to the script that made it, or in a notebook to the current folder.
     script = getattr(sys.modules["__main__"], "__file__", None)
     planned.manifest.source = source_of(file.path or Path(script or file.folder), store)
-    require_own_name(store, planned.manifest)
-    return Execution(planned, store, jobs, shard, scheduler, device)
+    require_own_name(store, with_known_winners(planned, store).manifest)
+    return planned, store
+
+
+def with_known_winners(planned: Plan, store: Store) -> Plan:
+    """The plan, with the reported seeds of each setting that has won its search."""
+    manifest = planned.manifest
+    if not manifest.searches():
+        return planned
+    return replace(planned, manifest=with_winners(manifest, runs_table(manifest, store)))
 
 
 def sweep_file(sweep: str | Path | Mapping[str, Any] | SweepFile) -> SweepFile:

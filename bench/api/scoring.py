@@ -62,7 +62,7 @@ def score(
                 if metric.needs == "factors":
                     found = evaluate(name, metric, yardstick)
                     scores |= {f"{key}_{suffix}": value for key, value in found.items()}
-    return scores
+    return {name: float(value) for name, value in scores.items()}
 
 
 def with_kinds(factors: list[Factor], kinds: Kinds) -> list[Factor]:

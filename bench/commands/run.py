@@ -34,7 +34,7 @@ def _run(file: SweepFile, options: Namespace) -> int:
     has_page = report and options.shard[1] == 1
     page = f" and {written / 'report.html'}" if has_page else ""
     print(f"\nWrote {written}_*.csv{page}")
-    return int((results.runs["status"] == "failed").any())
+    return int((results.runs["error"] != "").any())
 
 
 def _dry_run(file: SweepFile, options: Namespace) -> int:
@@ -42,15 +42,18 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
     from rich.console import Console
     from rich.filesize import decimal
 
-    from ..api.running import execution_of
+    from ..api.running import plan_for_folder, with_known_winners
     from ..report.terminal import print_table
     from ..runner.dry_run import estimate
+    from ..runner.execution import Execution
 
     def duration(seconds: float) -> str:
         return str(timedelta(seconds=round(seconds)))
 
     jobs = options.jobs or joblib.cpu_count()
-    execution = execution_of(file, options.out, jobs, options.shard, None, options.device)
+    planned, store = plan_for_folder(file, options.out)
+    planned = with_known_winners(planned, store)
+    execution = Execution(planned, store, jobs, options.shard, None, options.device)
     backlog = execution.backlog()
     print(*execution.summary(backlog), sep="\n", flush=True)
     found = estimate(execution, backlog)

@@ -1,14 +1,18 @@
 """The table of runs, from a store."""
 
-import numpy as np
+from typing import Any
+
 import pandas as pd
 
 from ..store.columns import LEADING, TRAILING
-from ..store.records import Manifest, Scores, Yardsticks
+from ..store.records import Manifest, MetricInfo, Run, Scores, Yardsticks
 from ..store.store import Store
 
-# Kept for the report whether or not the sweep lists the metric.
-SQUARED_ERROR = "_squared_error"
+# Columns for the harness's own use, which are left out of what users see.
+SQUARED_ERROR = "_squared_error"  # for the report, whether or not the sweep lists the metric
+FAILED_SCORES = "_failed_scores"  # the names of the scores that count as failures
+BY_FACTOR = "_by_factor"  # for each score that has them, its values by factor
+INTERNAL = [SQUARED_ERROR, FAILED_SCORES, BY_FACTOR]
 
 
 def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
@@ -16,25 +20,40 @@ def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
     datasets = {info.label: info for info in manifest.datasets}
     rows = []
     for setting in manifest.settings:
-        keys, params = datasets[setting.dataset].score_keys, setting.params
-        needed = [keys[metric.name] for metric in manifest.metrics if metric.needs != "seeds"]
+        info, params = datasets[setting.dataset], setting.params
+        metrics = {info.score_keys[m.name]: m for m in manifest.metrics if info.applies(m.name)}
         for seed in setting.seeds:
             run = store.run(key := setting.run_key(seed))
-            if run is None:
-                continue
-            errors = [run.score_errors[k] for k in keys.values() if k in run.score_errors]
-            error = run.error or "; ".join(errors)
-            if not error and not all(k in run.scores for k in needed):
-                continue
-            found = {n: s for k in keys.values() for n, s in run.scores.get(k, {}).items()}
-            rows.append(
-                (setting.dataset, setting.method, params, seed, "failed" if error else "ok")
-                + tuple(found.get(name, np.nan) for name in manifest.scores)
-                + (run.seconds, error, run.parameters, run.precision, run.engine, key)
-                + (run.reconstruction,)
-            )
-    table = pd.DataFrame(rows, columns=[*LEADING, *manifest.scores, *TRAILING, SQUARED_ERROR])
-    return table.astype(dict.fromkeys([*manifest.scores, SQUARED_ERROR], float))
+            if run and (scored := _scored(run, metrics)):
+                place = {"dataset": setting.dataset, "method": setting.method, "params": params}
+                role = {"run": key, "search": seed in setting.search_seeds, "chosen": False}
+                rows.append(place | scored | role)
+    table = pd.DataFrame(rows, columns=[*LEADING, *manifest.scores, *TRAILING, *INTERNAL])
+    return table.astype(dict.fromkeys([*manifest.scores, SQUARED_ERROR], float) | {"search": bool})
+
+
+def _scored(run: Run, metrics: dict[str, MetricInfo]) -> dict[str, Any] | None:
+    """A run's columns, or None if it still waits for a score. `metrics` are by score key."""
+    scores: Scores = {}
+    by_factor: dict[str, list[float]] = {}
+    failed: set[str] = set()
+    for key, metric in metrics.items():
+        if run.status == "failed" or key in run.score_errors:
+            failed |= set(metric.scores) - run.scores.get(key, {}).keys()
+        elif key not in run.scores and metric.needs != "seeds":
+            return None
+        scores |= run.scores.get(key, {})
+        by_factor |= run.factor_scores.get(key, {})
+    errors = [run.score_errors[key] for key in metrics if key in run.score_errors]
+    copied = ("seed", "status", "seconds", "parameters", "precision", "engine")
+    return {
+        **scores,
+        **{name: getattr(run, name) for name in copied},
+        "error": run.error or "; ".join(errors),
+        SQUARED_ERROR: run.reconstruction,
+        FAILED_SCORES: failed,
+        BY_FACTOR: by_factor,
+    }
 
 
 def yardsticks(manifest: Manifest, store: Store) -> dict[str, Scores]:

@@ -1,11 +1,11 @@
-"""Choosing a setting from (settings, seeds) scores. Higher is better, and NaN is not yet run."""
+"""Choosing a setting from (settings, seeds) scores. Higher is better, and NaN is no score."""
 
 import numpy as np
 
 
 def by_other_seeds(scores: np.ndarray) -> np.ndarray:
     """For each seed, the setting with the best mean over all the other seeds."""
-    present = ~np.isnan(scores)
+    scores, present = _finite(scores), ~np.isnan(scores)
     known = np.where(present, scores, 0)
     others = present.sum(1, keepdims=True) - present
     # Rounded, or what subtraction leaves of a seed's own score would break ties.
@@ -17,9 +17,18 @@ def by_other_seeds(scores: np.ndarray) -> np.ndarray:
     return np.where(alone, np.where(present, scores, -np.inf), merit).argmax(0)
 
 
-def by_label_free_score(scores: np.ndarray, finished: np.ndarray) -> np.ndarray:
-    """For each seed, the setting with the best mean among those that it has finished."""
-    present = ~np.isnan(scores)
+def by_mean(scores: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """For each column of `allowed`, the allowed setting with the best mean."""
+    scores, present = _finite(scores), ~np.isnan(scores)
     means = np.where(present, scores, 0).sum(1) / present.sum(1).clip(min=1)
     merit = np.where(present.any(1), means, np.finfo(float).min)
-    return np.where(finished, merit[:, None], -np.inf).argmax(0)
+    return np.where(allowed, merit[:, None], -np.inf).argmax(0)
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
+    """With -inf replaced by a score so low that fewer failures always give the better mean."""
+    finite = scores[np.isfinite(scores)]
+    if not len(finite):
+        return np.where(np.isneginf(scores), -1.0, scores)
+    width = np.ptp(finite) or abs(finite[0]) or 1
+    return np.where(np.isneginf(scores), finite.min() - 2 * scores.shape[1] * width, scores)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from ..core.files import digest
 
 # Class attributes that tell the harness about a plug-in, and change none of its results.
-DESCRIPTIVE = frozenset({"citation", "grid", "control", "lower_is_better", "bounds"})
+DESCRIPTIVE = frozenset({"citation", "title", "grid", "control", "lower_is_better", "bounds"})
 CACHED_FILES = 4096
 
 

@@ -71,6 +71,7 @@ class Configurable:
     """Annotated class attributes that have a default are options."""
 
     citation: ClassVar[str] = ""
+    title: ClassVar[str] = ""  # for papers. It is not inherited, and may hold $maths$.
 
     def __init__(self, **options: Any) -> None:
         self.configure(options, images=False)

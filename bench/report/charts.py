@@ -1,7 +1,10 @@
 """Figures of one data set's scores. Each function returns its panels."""
 
 import json
+import math
 import zlib
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,127 +13,117 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..leaderboard.runs import SQUARED_ERROR
-from .style import panels
+from ..leaderboard.summaries import has_failed
+from .style import annotated_matrix, panels, wrapped
 
-Colours = dict[str, str]
-MOST_TICKS = 8
+MOST_TICKS = 6
+MARKERS = "osD^v<>P"
+LEGEND_COLUMNS = 3
+
+
+@dataclass(frozen=True)
+class Look:
+    """How methods and scores appear."""
+
+    colours: dict[str, str]
+    methods: dict[str, str]
+    scores: dict[str, str]
 
 
 def scores_over_seeds(
-    runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], colours: Colours
+    runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Look
 ) -> list[Axes]:
-    methods = list(board["method"])
-    axes = panels(len(scores), 2.5, 0.8 + 0.27 * len(methods), sharey=True)
-    rows = np.arange(len(methods))
+    methods, axes = list(board["method"]), _score_panels(board, scores, look)
     offsets = runs["seed"].map(lambda seed: (zlib.crc32(b"%d" % seed) % 100 / 99 - 0.5) * 0.5)
-    placed = runs.assign(_row=runs["method"].map(methods.index) + offsets)
+    heights = (runs["method"].map(methods.index) + offsets).to_numpy()
+    paint, rows = runs["method"].map(look.colours).to_numpy(), np.arange(len(methods))
     for ax, score in zip(axes, scores, strict=True):
         ax.hlines(rows, board[f"{score}_low"], board[f"{score}_high"], "#00000018", lw=9)
-        for status, group in placed.dropna(subset=score).groupby("status"):
-            paint, marker = list(group["method"].map(colours)), "o" if status == "ok" else "X"
-            sns.scatterplot(
-                x=group[score].to_numpy(),
-                y=group["_row"].to_numpy(),
-                c=paint,
-                marker=marker,
-                s=20,
-                linewidth=0.3,
-                ax=ax,
-            )
-        ax.plot(board[score], rows, "k|", markersize=13)
+        failed, values = has_failed(runs, score), runs[score].to_numpy()
+        for marker, shown in (("o", ~failed), ("X", failed)):
+            ax.scatter(values[shown], heights[shown], 16, list(paint[shown]), marker=marker, lw=0)
+        ax.plot(board[score], rows, "k|", markersize=12)
+    return axes
+
+
+def violins(runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
+    axes = _score_panels(board, scores, look)
+    for ax, score in zip(axes, scores, strict=True):
+        for row, method in enumerate(board["method"]):
+            values = runs.loc[runs["method"] == method, score].to_numpy()
+            values = values[np.isfinite(values)]
+            if len(values) and np.ptp(values) > 0:
+                shape = ax.violinplot(
+                    values, [row], orientation="horizontal", widths=0.85, showextrema=False
+                )
+                shape["bodies"][0].set(facecolor=look.colours[method], alpha=0.8)  # type: ignore[index]
+        medians = runs.groupby("method")[score].median()[board["method"]]
+        ax.plot(medians, range(len(board)), "k|", markersize=7)
+    return axes
+
+
+def _score_panels(board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
+    """One for each score, with a row for each method."""
+    names = [wrapped(look.methods[method]) for method in board["method"]]
+    row_height = 0.3 if any("\n" in name for name in names) else 0.21
+    axes = panels(len(scores), 0.75 + row_height * len(names), sharey=True)
+    for ax, score in zip(axes, scores, strict=True):
         for level, line in (("ceiling", "--"), ("chance", ":")):
             if f"{score}_{level}" in board:
                 ax.axvline(board[f"{score}_{level}"].iloc[0], color="0.4", ls=line, lw=0.9)
-        ax.set(title=score, xlabel="", ylabel="", ylim=(len(methods) - 0.5, -0.5))
-        ax.xaxis.set_major_locator(MaxNLocator(4))
-    axes[0].set_yticks(rows, methods)
+        ax.set(title=wrapped(look.scores[score], 20), ylim=(len(names) - 0.5, -0.5))
+        ax.xaxis.set_major_locator(MaxNLocator(3))
+    axes[0].set_yticks(range(len(names)), names)
     return axes
 
 
 def sensitivity(
-    runs: pd.DataFrame, swept: list[tuple[str, str]], score: str, colours: Colours
+    runs: pd.DataFrame, swept: list[tuple[str, str]], score: str, look: Look
 ) -> list[Axes]:
-    axes = panels(len(swept), 2.5, 2.1, sharey=True)
+    axes = panels(len(swept), 2.1, across=2, sharey=True)
     for ax, (method, key) in zip(axes, swept, strict=True):
-        own = runs[runs["method"] == method]
+        own, colour = runs[runs["method"] == method], look.colours[method]
         values = [json.loads(params).get(key) for params in own["params"]]
         numeric = all(isinstance(value, int | float) for value in values)
-        levels = (
-            [str(v) for v in sorted(set(values))]
-            if numeric
-            else list(dict.fromkeys(map(str, values)))
-        )
+        levels = list(dict.fromkeys(map(str, sorted(values) if numeric else values)))
         position = pd.Index(levels).get_indexer(list(map(str, values)))
-        ax.plot(
-            position,
-            own[score],
-            "o",
-            color=colours[method],
-            alpha=0.4,
-            markersize=3,
-            rasterized=True,
-        )
-        ax.plot(
-            own[score].groupby(position).mean(),
-            "-" if numeric else "_",
-            color=colours[method],
-            markersize=20,
-        )
-        every = len(levels) // MOST_TICKS + 1
-        ax.set_xticks(range(0, len(levels), every), levels[::every], rotation=0 if numeric else 15)
-        ax.set(title=method, xlabel=key, xlim=(-0.5, len(levels) - 0.5))
-    axes[0].set_ylabel(score)
+        ax.plot(position, own[score], "o", color=colour, alpha=0.4, markersize=3, rasterized=True)
+        means = own[score].groupby(position).mean()
+        ax.plot(means, "-" if numeric else "_", color=colour, markersize=20)
+        every = (len(levels) - 1) // MOST_TICKS + 1
+        labels = [wrapped(level, 14) for level in levels[::every]]
+        ax.set_xticks(range(0, len(levels), every), labels, rotation=0 if numeric else 15)
+        ax.set(title=wrapped(look.methods[method], 30), xlabel=key, xlim=(-0.5, len(levels) - 0.5))
+    for ax in axes[::2]:
+        ax.set_ylabel(wrapped(look.scores[score], 24))
     return axes
 
 
-def trade_offs(runs: pd.DataFrame, score: str, colours: Colours) -> list[Axes]:
-    axes = panels(2, 4.3, 2.9, sharey=True)
-    markers, handles = "osD^v<>P", {}
-    for ax, (column, label) in zip(
-        axes,
-        ((SQUARED_ERROR, "reconstruction error"), ("seconds", "training seconds")),
-        strict=True,
-    ):
-        for method, group in runs.groupby("method", sort=False):
-            marker = markers[list(colours).index(method) % len(markers)]
-            (handles[method],) = ax.plot(
-                group[column],
-                group[score],
-                marker,
-                color=colours[method],
-                markersize=4,
-                alpha=0.7,
-                mew=0,
-                rasterized=len(runs) > 500,
-            )
+def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
+    methods = dict(list(runs.groupby("method", sort=False)))
+    legend_height = 0.1 + 0.19 * math.ceil(len(methods) / LEGEND_COLUMNS)
+    height = 2.3 + legend_height
+    axes = panels(2, height, sharey=True)
+    labels = {SQUARED_ERROR: "Reconstruction error", "seconds": "Training seconds"}
+    for ax, (column, label) in zip(axes, labels.items(), strict=True):
+        style: Any = {"markersize": 4, "alpha": 0.7, "mew": 0, "rasterized": len(runs) > 500}
+        for method, group in methods.items():
+            marker = MARKERS[list(look.colours).index(method) % len(MARKERS)]
+            ax.plot(group[column], group[score], marker, color=look.colours[method], **style)
         ax.set_xlabel(label)
-    axes[0].set_ylabel(score)
-    axes[1].legend(
-        handles.values(),
-        handles.keys(),
-        loc="center left",
-        bbox_to_anchor=(1, 0.5),
-        ncols=len(handles) // 15 + 1,
-    )
+    axes[0].set_ylabel(wrapped(look.scores[score], 24))
+    figure: Any = axes[0].figure
+    names = [look.methods[method][:24] for method in methods]
+    figure.legend(axes[0].lines, names, loc="lower center", ncols=LEGEND_COLUMNS)
+    figure.get_layout_engine().set(rect=(0, legend_height / height, 1, 1))
     return axes
 
 
-def metric_agreement(runs: pd.DataFrame, scores: list[str]) -> list[Axes]:
-    side = 2 + 0.36 * len(scores)
-    (ax,) = axes = panels(1, side, side)
+def metric_agreement(runs: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
+    (ax,) = axes = panels(1, 1.3 + 0.27 * len(scores))
     matrix = runs[scores].corr("spearman").to_numpy()
-    ax.imshow(matrix, cmap=sns.color_palette("vlag", as_cmap=True), vmin=-1, vmax=1)
-    for (row, column), value in np.ndenumerate(matrix):
-        if not np.isnan(value):
-            ax.text(
-                column,
-                row,
-                f"{value:.2f}",
-                ha="center",
-                va="center",
-                size=7,
-                color="w" if abs(value) > 0.7 else "k",
-            )
-    ax.set_xticks(range(len(scores)), scores, rotation=40, ha="right")
-    ax.set_yticks(range(len(scores)), scores)
+    annotated_matrix(ax, matrix, sns.color_palette("vlag", as_cmap=True), -1, 1)
+    names = [look.scores[score][:26] for score in scores]
+    ax.set_xticks(range(len(scores)), names, rotation=35, ha="right")
+    ax.set_yticks(range(len(scores)), names)
     return axes

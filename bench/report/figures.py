@@ -1,5 +1,6 @@
 """Which figures a sweep gets."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from safetensors.numpy import load_file
 
 from ..core.files import digest
 from ..leaderboard.tables import Tables
-from ..store.records import Manifest
 from ..store.store import Store
 from . import charts, gallery
-from .exports import distinguishing_keys, number, setting_text
+from .boards import Board, setting_text
+from .names import method_names, score_names
 from .style import method_colours
+
+YARDSTICKS = "The dashed line is a perfect code's score, and the dotted one is that of noise."
 
 
 @dataclass(frozen=True)
@@ -25,62 +28,124 @@ class Figure:
     title: str
     caption: str
     draw: Callable[[], Any]
+    is_listed: bool = True  # in the page's contents
 
     @property
     def stem(self) -> str:
         return f"{_slug(self.dataset)}-{_slug(self.name)}"
 
 
-def figures(manifest: Manifest, tables: Tables, store: Store) -> Iterator[Figure]:
-    colours, keys, score = method_colours(manifest), distinguishing_keys(manifest), manifest.rank_by
-    for dataset, board in tables.leaderboard.groupby("dataset", sort=False):
-        figure = partial(Figure, dataset)
-        chosen = tables.chosen[tables.chosen["dataset"] == dataset]
-        runs = tables.runs[(tables.runs["dataset"] == dataset) & (tables.runs["status"] == "ok")]
-        scores = list(dict.fromkeys([score, *manifest.scores]))
-        yield figure(
-            "scores",
-            "Scores over seeds",
-            "A dot is a seed and a cross a failed run; controls are grey. The bar and band are the "
-            "mean and its 95% interval. Dashed: a perfect code. Dotted: noise.",
-            partial(charts.scores_over_seeds, chosen, board, scores, colours),
+def figures(board: Board, tables: Tables, store: Store) -> Iterator[Figure]:
+    yield from _charts(board, tables)
+    path = store.path(
+        "datasets", board.manifest.dataset(board.dataset).yardstick_key, ".safetensors"
+    )
+    sheet = load_file(path) if path.exists() else {}
+    if "sheet_png" in sheet:
+        caption = "Along each row one factor changes, and the others stay as still as they can."
+    else:
+        caption = "The examples on their two main axes, coloured by each factor in turn."
+    if sheet:
+        yield Figure(
+            board.dataset, "data", "The data", caption, partial(gallery.contact_sheet, sheet)
         )
-        if swept := [(m, key) for m in runs["method"].unique() for key in keys[dataset, m]]:
-            caption = "Every finished run, and the mean at each value."
-            draw = partial(charts.sensitivity, runs, swept, score, colours)
-            yield figure("sensitivity", "Sensitivity to each hyperparameter", caption, draw)
-        if len(runs):
-            caption = "Every finished run. Seconds are a run's share of its stack's time."
-            draw = partial(charts.trade_offs, runs, score, colours)
-            yield figure("trade_offs", "Score against reconstruction and time", caption, draw)
-        if len(scores) > 1 and len(runs) > 2:
-            draw = partial(charts.metric_agreement, runs, scores)
-            yield figure(
-                "agreement", "Agreement between metrics", "Spearman correlation over runs.", draw
-            )
-        path = store.path("datasets", manifest.dataset(dataset).yardstick_key, ".safetensors")
-        sheet = load_file(path) if path.exists() else {}
-        if sheet:
-            caption = "Each factor in turn. Vectors are drawn on their principal plane."
-            yield figure("data", "The data", caption, partial(gallery.contact_sheet, sheet))
-        for method in board["method"]:
-            run = median_run(chosen[chosen["method"] == method], score)
-            if run is not None and store.intact_run(run["run"], thorough=True):
-                setting = setting_text(run["params"], keys[dataset, method])
-                arrays = store.arrays(run["run"], "exhibit/", "curve/")
-                yield figure(
-                    f"method_{method}",
-                    method,
-                    f"The median seed, {run['seed']}: {score} {number(run[score])}. {setting}",
-                    partial(
-                        gallery.run_gallery, arrays, gallery.factor_names(sheet), colours[method]
-                    ),
-                )
+    chosen = tables.chosen[tables.chosen["dataset"] == board.dataset]
+    for row in board.rows:
+        run = median_run(chosen[chosen["method"] == row["method"]], board.rank_by)
+        if run is not None and store.intact_run(run["run"], thorough=True):
+            yield from _of_one_run(board, run, store, gallery.factor_names(sheet))
 
 
 def median_run(runs: pd.DataFrame, score: str) -> Any:
     finished = runs[runs["status"] == "ok"].sort_values([score, "seed"])
     return finished.iloc[(len(finished) - 1) // 2] if len(finished) else None
+
+
+def exhibits_of(store: Store, key: str, factors: list[str], colour: str) -> gallery.Exhibits:
+    def group(prefix: str) -> gallery.Arrays:
+        return {n.removeprefix(prefix): array for n, array in store.arrays(key, prefix).items()}
+
+    run = store.run(key)
+    steps = run.train["steps"] if run else 0
+    return gallery.Exhibits(group("exhibit/"), group("curve/"), factors, steps, colour)
+
+
+def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
+    manifest, figure, score = board.manifest, partial(Figure, board.dataset), board.rank_by
+    look = charts.Look(
+        method_colours(manifest),
+        {label: str(name) for label, name in method_names(manifest).items()},
+        {score: str(name) for score, name in score_names(manifest).items()},
+    )
+    rows, chosen, runs = (
+        table[table["dataset"] == board.dataset]
+        for table in (tables.leaderboard, tables.chosen, tables.runs)
+    )
+    runs = runs[runs["status"] == "ok"]
+    scores = [name for name in board.scores if rows[name].notna().any()]
+    if scores:
+        yield figure(
+            "scores",
+            "Scores over seeds",
+            "A dot is one seed, and a cross is a failed run. The bar is the mean, and the band is "
+            f"its 95% t interval. {YARDSTICKS}",
+            partial(charts.scores_over_seeds, chosen, rows, scores, look),
+        )
+        yield figure(
+            "violins",
+            "Distribution over seeds",
+            "Each violin is a smoothed histogram of a method's seeds, from its lowest score to its "
+            f"highest. The bar is the median. {YARDSTICKS}",
+            partial(charts.violins, chosen, rows, scores, look),
+        )
+    if score not in scores:
+        return
+    if swept := [(m, key) for m in runs["method"].unique() for key in board.keys[m]]:
+        yield figure(
+            "sensitivity",
+            "Sensitivity to each hyperparameter",
+            "A dot is one finished run. The line gives the mean at each value.",
+            partial(charts.sensitivity, runs, swept, score, look),
+        )
+    yield figure(
+        "trade_offs",
+        "Score against reconstruction and time",
+        "A mark is one finished run, of any setting. Runs that train together share their time.",
+        partial(charts.trade_offs, runs, score, look),
+    )
+    if len(scores) > 1 and len(runs) > 2:
+        yield figure(
+            "agreement",
+            "Agreement between scores",
+            "The Spearman correlation of each pair of scores, over all finished runs. At 1, the "
+            "two put the runs in the same order.",
+            partial(charts.metric_agreement, runs, scores, look),
+        )
+
+
+def _of_one_run(board: Board, run: Any, store: Store, factors: list[str]) -> Iterator[Figure]:
+    method, score, figure = run["method"], board.rank_by, partial(Figure, board.dataset)
+    shown = exhibits_of(store, run["run"], factors, method_colours(board.manifest)[method])
+    setting = setting_text(json.loads(run["params"]), board.keys[method])
+    which = f"This is seed {run['seed']}" + (f", with {setting}" if setting else "")
+    if pd.notna(run[score]):
+        which += f". Its {score} of {board.formats[score](run[score])} is the method's median"
+    has_pictures = "traversals_png" in shown.arrays
+    if has_pictures:
+        yield figure(
+            f"traversals_{method}",
+            method,
+            f"{which}. Each row moves one latent across its range while the others stay fixed, and "
+            "names the factor that it holds best. Below are examples and their reconstructions.",
+            partial(gallery.picture_traversals, shown),
+        )
+    yield figure(
+        f"method_{method}",
+        f"{method}: latents and losses" if has_pictures else method,
+        " ".join([f"{which}.", *(panel.meaning for panel in gallery.panels_of(shown))]),
+        partial(gallery.run_gallery, shown),
+        is_listed=not has_pictures,
+    )
 
 
 def _slug(text: str) -> str:

@@ -1,74 +1,61 @@
 """report.html."""
 
 import base64
+import json
+import math
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import pandas as pd
 
-from ..leaderboard.statistics import ALPHA, lucky_split
 from ..leaderboard.tables import Tables
-from ..store.records import Manifest
-from . import exports
+from ..store.records import DatasetInfo, Manifest
+from .boards import (
+    TEST,
+    Board,
+    Cell,
+    Table,
+    counted,
+    listed,
+    overall_table,
+    seeds_cell,
+    setting_text,
+    verdict,
+)
+from .figures import Figure
+from .numbers import Format
 from .style import method_colours
 
-MOST_ROWS = 500  # of settings for a data set, or of failures; the CSV files have them all
-
-
-def verdict(manifest: Manifest, tables: Tables, dataset: str) -> tuple[str, str]:
-    """Who won, and then by how much and how surely."""
-    score = manifest.rank_by
-    board = tables.leaderboard[tables.leaderboard["dataset"] == dataset].dropna(subset=score)
-    if board.empty:
-        return "No run finished", ""
-    leader, *others = board.to_dict("records")
-    lead = f"{leader['method']} scores {exports.with_interval(leader, score)}"
-    if not others:
-        return f"{leader['method']} is the only method with results", f"{lead}."
-    pairs = tables.pairs[
-        (tables.pairs["dataset"] == dataset) & (tables.pairs["method"] == leader["method"])
-    ]
-    pairs = pairs.set_index("other")
-    pair = pairs.loc[pairs["difference"].abs().idxmin()]
-    detail = (
-        f"{lead}, {abs(pair['difference']):.2g} from {pair.name}. One of its runs beats one of "
-        f"{pair.name}'s {pair['chance_of_beating']:.0%} of the time "
-        f"(corrected p = {pair['p_value']:.2g})."
-    )
-    tied = [row["method"] for row in others if pairs.loc[row["method"], "verdict"] == "tie"]
-    if not tied:
-        return f"{leader['method']} wins", detail
-    needed = next(seeds for seeds in range(2, 64) if lucky_split(len(board), seeds) < ALPHA)
-    if board["n_runs"].max() < needed:
-        return (
-            "Too few seeds to tell",
-            f"{detail} Separating {len(board)} methods takes at least {needed} seeds.",
-        )
-    return f"No clear winner: {leader['method']} is tied with {', '.join(tied)}", detail
+MOST_ROWS = 500  # of one table; the CSV files have them all
 
 
 def render_page(
-    manifest: Manifest, tables: Tables, figures: list[tuple[Any, bytes]], resolved: str
+    manifest: Manifest,
+    tables: Tables,
+    boards: list[Board],
+    figures: list[tuple[Figure, bytes]],
+    resolved: str,
 ) -> bytes:
-    boards = exports.boards(manifest, tables.leaderboard, every_interval=True)
-    keys = exports.distinguishing_keys(manifest)
     sections = [
         {
             "board": board,
-            "info": manifest.dataset(board.title),
-            "verdict": verdict(manifest, tables, board.title),
-            "pairs": _pairs(tables, board.title),
-            "settings": _settings(manifest, tables, board.title, keys),
+            "data": _about_data(manifest.dataset(board.dataset)),
+            "details": {
+                "Intervals and worst seeds": _intervals(board),
+                "Every pair of methods": _pairs(board, tables.pairs),
+                "Every setting": _settings(board, tables.settings),
+            },
             "figures": [
-                (f, base64.b64encode(png).decode())
-                for f, png in figures
-                if f.dataset == board.title
+                (figure, base64.b64encode(png).decode())
+                for figure, png in figures
+                if figure.dataset == board.dataset
             ],
         }
         for board in boards
     ]
-    failed = tables.runs[tables.runs["status"] == "failed"]
+    has_overall = len(boards) > 1 and len(tables.overall) > 0
+    faults = tables.runs[tables.runs["error"] != ""]
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -78,45 +65,102 @@ def render_page(
     page = templates.get_template("report.html.jinja").render(
         manifest=manifest,
         sections=sections,
-        overall=exports.overall_board(tables.overall)
-        if len(boards) > 1 and len(tables.overall)
-        else None,
+        overall=overall_table(tables.overall) if has_overall else None,
+        overall_verdict=verdict(tables.overall.to_dict("records"), {}) if has_overall else "",
         colours=method_colours(manifest),
-        planned=sum(len(setting.seeds) for setting in manifest.settings),
+        planned=sum(len(s.seeds) for s in manifest.settings)
+        + sum(manifest.awaited_runs().values()),
         done=len(tables.runs),
-        failed=len(failed),
-        failures=_table(failed[["dataset", "method", "params", "seed", "error"]].astype(str)),
+        failed=int((faults["status"] == "failed").sum()),
+        unscored=int((faults["status"] == "ok").sum()),
+        failures=_failures(faults),
         resolved=resolved,
+        counted=counted,
+        isnan=math.isnan,
     )
     return page.encode()
 
 
-def _table(frame: pd.DataFrame) -> exports.Board:
-    rows = frame.head(MOST_ROWS).to_numpy().tolist()
-    note = ""
-    if len(frame) > MOST_ROWS:
-        note = f"The first {MOST_ROWS} of {len(frame)} rows; the CSV files hold all."
-    return exports.Board("", note, list(frame.columns), rows, [False] * len(rows), ())
+def _about_data(info: DatasetInfo) -> str:
+    if len(info.shape) == 1:
+        example = f"a vector of {counted(info.shape[0], 'number')}"
+    else:
+        channels, height, width = info.shape
+        kind = {1: "grey", 3: "colour"}.get(channels, f"{channels}-channel")
+        example = f"a {kind} picture of {width} × {height} pixels"
+    rows = (
+        f"Methods train on {info.training_rows:,} examples and are scored on {info.scored_rows:,}"
+    )
+    factors = f", against {listed(info.factors)}" if info.factors else ""
+    return f"Each example is {example}. {rows}{factors}."
 
 
-def _pairs(tables: Tables, dataset: str) -> exports.Board:
-    pairs = tables.pairs[tables.pairs["dataset"] == dataset].drop(columns="dataset")
-    pairs = pairs[pairs["chance_of_beating"] >= 0.5]
-    formats = {"difference": "{:+.3f}", "chance_of_beating": "{:.0%}", "p_value": "{:.2g}"}
-    return _table(pairs.assign(**{name: pairs[name].map(f.format) for name, f in formats.items()}))
+def _table(header: list[str], rows: list[list[Cell]], *notes: str) -> Table:
+    cut = [f"These are the first {MOST_ROWS} of {len(rows):,} rows. The CSV files hold them all."]
+    return Table(header, rows[:MOST_ROWS], [*notes, *(cut if len(rows) > MOST_ROWS else [])])
 
 
-def _settings(
-    manifest: Manifest, tables: Tables, dataset: str, keys: dict[tuple[str, str], list[str]]
-) -> exports.Board:
+def _intervals(board: Board) -> Table:
     rows = [
-        {
-            "method": row["method"],
-            "setting": exports.setting_text(row["params"], keys[dataset, row["method"]]),
-            "runs": str(row["n_runs"]),
-            "failed": str(row["n_failed"]),
-            **{score: exports.with_interval(row, score) for score in manifest.scores},
-        }
-        for row in tables.settings[tables.settings["dataset"] == dataset].to_dict("records")
+        [
+            Cell(row["method"]),
+            Cell(score),
+            Cell(form(row[score]), row[score]),
+            Cell(form.interval(row, score), row[f"{score}_low"]),
+            Cell(form(row[f"{score}_worst"]), row[f"{score}_worst"]),
+        ]
+        for score, form in board.formats.items()
+        for row in board.rows
     ]
-    return _table(pd.DataFrame(rows))
+    note = (
+        "Each interval is the 95% t interval of that method's own runs, within the score's bounds."
+    )
+    return _table(["method", "score", "mean", "95% t interval", "worst seed"], rows, note)
+
+
+def _pairs(board: Board, pairs: pd.DataFrame) -> Table:
+    position = {row["method"]: number for number, row in enumerate(board.rows)}
+    rows = [
+        [
+            Cell(pair["method"]),
+            Cell(pair["other"]),
+            Cell(board.formats[board.rank_by](pair["difference"]), pair["difference"]),
+            Cell(f"{pair['chance_of_beating']:.0%}", pair["chance_of_beating"]),
+            Cell(f"{pair['p_value']:.2g}", pair["p_value"]),
+            Cell(pair["verdict"]),
+        ]
+        for pair in _records(pairs, board)
+        if position[pair["method"]] < position[pair["other"]]
+    ]
+    note = (
+        f"The difference is that of the means of {board.rank_by}. The next column says how often "
+        f"one run of the first method beats one of the second. The verdict is from {TEST}."
+    )
+    header = ["method", "against", "difference", "runs won", "corrected p", "verdict"]
+    return _table(header, rows, note)
+
+
+def _settings(board: Board, settings: pd.DataFrame) -> Table:
+    own = settings[settings["dataset"] == board.dataset]
+    formats = {score: Format.of(own, score) for score in board.scores}
+    rows = [
+        [
+            Cell(row["method"]),
+            Cell(setting_text(json.loads(row["params"]), board.keys[row["method"]])),
+            Cell("search" if row["search"] else "reported"),
+            seeds_cell(row),
+            *(Cell(form.with_spread(row, score), row[score]) for score, form in formats.items()),
+        ]
+        for row in _records(settings, board)
+    ]
+    note = "Scores are the mean ± standard deviation over a setting's seeds."
+    return _table(["method", "setting", "kind of seed", "seeds", *formats], rows, note)
+
+
+def _failures(runs: pd.DataFrame) -> Table:
+    header = ["method", "dataset", "params", "seed", "error"]
+    return _table(header, [[Cell(str(value)) for value in row] for row in runs[header].to_numpy()])
+
+
+def _records(table: pd.DataFrame, board: Board) -> list[dict[str, Any]]:
+    return table[table["dataset"] == board.dataset].to_dict("records")

@@ -6,12 +6,14 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 from ..core import files
-from ..leaderboard.runs import SQUARED_ERROR, runs_table, yardsticks
+from ..leaderboard.runs import INTERNAL, runs_table, yardsticks
 from ..leaderboard.tables import Tables, build_tables
 from ..store.records import Manifest
 from ..store.store import Store
 from . import exports
+from .boards import boards
 from .outputs import Outputs
+from .paper_table import PaperTable
 
 HARNESS = Path(__file__).parent.parent
 WORKER_IDLE_SECONDS = 2  # so that none outlives a command that was killed
@@ -23,7 +25,7 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
     tables = build_tables(manifest, runs_table(manifest, store), levels)
     name, outputs = manifest.name, Outputs(store, manifest.name)
     contents = {
-        f"{name}_runs.csv": exports.to_csv(tables.runs.drop(columns=SQUARED_ERROR)),
+        f"{name}_runs.csv": exports.to_csv(tables.runs.drop(columns=INTERNAL)),
         f"{name}_settings.csv": exports.to_csv(tables.settings),
         f"{name}_leaderboard.csv": exports.to_csv(tables.leaderboard),
     }
@@ -47,27 +49,28 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
 def _report(manifest: Manifest, tables: Tables, store: Store, jobs: int) -> dict[str, bytes]:
     # Plotting libraries take a second to import, which an up-to-date sweep is spared.
     from .figures import figures
+    from .latex import to_latex
     from .page import render_page
     from .resolved import resolved_sweep
     from .style import render
 
-    wanted = list(figures(manifest, tables, store))
+    shown, resolved = boards(manifest, tables.leaderboard), resolved_sweep(manifest)
+    wanted = [figure for board in shown for figure in figures(board, tables, store)]
     workers = max(min(jobs, len(wanted) // FIGURES_PER_WORKER), 1)
     parallel = Parallel(workers, idle_worker_timeout=WORKER_IDLE_SECONDS)
     drawn = parallel(delayed(render)(figure.draw) for figure in wanted)
-    boards, resolved = exports.boards(manifest, tables.leaderboard), resolved_sweep(manifest)
-    if len(boards) > 1 and len(tables.overall):
-        boards.append(exports.overall_board(tables.overall))
-    embedded = [(figure, small) for figure, (_, _, small) in zip(wanted, drawn, strict=True)]
+    embedded = [(figure, png) for figure, (_, png) in zip(wanted, drawn, strict=True)]
+    paper_table = PaperTable(manifest, shown)
     contents = {
-        "report.html": render_page(manifest, tables, embedded, resolved),
-        "leaderboard.tex": exports.to_latex(boards),
-        "leaderboard.md": exports.to_markdown(boards),
+        "report.html": render_page(manifest, tables, shown, embedded, resolved),
+        "leaderboard.tex": to_latex(paper_table),
+        "leaderboard.md": exports.to_markdown(paper_table),
+        "factors.csv": exports.to_csv(tables.factors),
         "pairs.csv": exports.to_csv(tables.pairs),
         "overall.csv": exports.to_csv(tables.overall),
         "sweep.resolved.yaml": resolved.encode(),
         "versions.json": json.dumps(manifest.versions, indent=1).encode(),
     }
-    for figure, (pdf, png, _) in zip(wanted, drawn, strict=True):
+    for figure, (pdf, png) in zip(wanted, drawn, strict=True):
         contents |= {f"figures/{figure.stem}.pdf": pdf, f"figures/{figure.stem}.png": png}
     return contents

@@ -25,13 +25,17 @@ def resolved_sweep(manifest: Manifest) -> str:
         tune: dict[str, Any] = {"tune": True} if method.tuned else {}
         if len(axes[method.label]) < len(manifest.datasets):
             tune["datasets"] = list(axes[method.label])
+        if method.title:
+            tune["title"] = method.title
         methods[method.label] = _entry(method.label, method.plugin, tune | _unwrapped(common))
         for dataset, taken in per_dataset.items():
             if own := {key: value for key, value in taken.items() if key not in common}:
                 comments.append(f"# {method.label!r} on {dataset!r}: {_unwrapped(own)}\n")
-    sweep = {
+    sweep: dict[str, Any] = {
         "name": manifest.name,
-        "seeds": sorted({seed for setting in manifest.settings for seed in setting.seeds}),
+        "seeds": sorted(
+            {seed for s in manifest.settings for seed in s.reported_seeds} | {*manifest.seeds}
+        ),
         "datasets": {
             d.label: _entry(d.label, d.plugin, d.options | {"train": _protocol(d.train)})
             for d in manifest.datasets
@@ -41,6 +45,8 @@ def resolved_sweep(manifest: Manifest) -> str:
         "rank_by": manifest.rank_by,
         "select": manifest.select,
     }
+    if searched := sorted({seed for s in manifest.settings for seed in s.search_seeds}):
+        sweep["search_seeds"] = searched
     text = yaml.safe_dump(sweep, sort_keys=False, default_flow_style=None, allow_unicode=True)
     return text + "".join(comments)
 

@@ -2,14 +2,15 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 
 from ..store.records import Manifest
 
@@ -28,7 +29,10 @@ STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs is not a formula
     "pdf.fonttype": 42,
 }
-DPI = 130
+DPI = 170
+# In inches. At the 4.8 inch width of a 10 pt article's text, 8.5 point labels are still 7.4.
+FIGURE_WIDTH = 5.5
+MOST_NUMBERED = 18  # columns of numbers across a whole figure
 
 
 def method_colours(manifest: Manifest) -> dict[str, str]:
@@ -39,26 +43,47 @@ def method_colours(manifest: Manifest) -> dict[str, str]:
     return colours
 
 
-def panels(count: int, width: float, height: float, across: int = 4, **shared: Any) -> list[Axes]:
-    """`count` panels of this size in inches, on a new figure."""
+def panels(
+    count: int, height: float, across: int = 3, width: float = FIGURE_WIDTH, **shared: Any
+) -> list[Axes]:
+    """`count` panels that are each `height` inches high, on a new figure."""
     columns = min(count, across)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(columns * width + 0.6, rows * height), layout="tight")
+    figure = Figure(figsize=(width, rows * height), layout="tight")
     grid = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in grid[count:]:
         spare.remove()
     return grid[:count]
 
 
-def render(draw: Callable[[], list[Axes]]) -> tuple[bytes, bytes, bytes]:
-    """The PDF, the PNG, and a PNG with fewer colours for the page."""
+def wrapped(name: str, letters: int = 18) -> str:
+    """A long name on two lines, so that it leaves room for what it labels."""
+    return (
+        textwrap.fill(name, letters, max_lines=2, placeholder="…") if len(name) > letters else name
+    )
+
+
+def annotated_matrix(ax: Axes, matrix: np.ndarray, colours: Any, low: float, high: float) -> None:
+    """With each cell's number where there is room for it, and otherwise with a colour bar."""
+    image = ax.imshow(matrix, cmap=colours, vmin=low, vmax=high, aspect="auto")
+    if matrix.shape[1] > MOST_NUMBERED * ax.get_position().width:
+        ax.figure.colorbar(image, ax=ax)
+        return
+    for (row, column), value in np.ndenumerate(matrix):
+        if not np.isnan(value):
+            colour = "w" if abs(value) > 0.6 else "k"
+            text = ax.text(column, row, f"{value:z.2f}", ha="center", va="center", color=colour)
+            text.set(size=8, in_layout=False)
+
+
+def render(draw: Callable[[], list[Axes]]) -> tuple[bytes, bytes]:
+    """The PDF and the PNG."""
     with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
         figure: Any = draw()[0].figure
         # Laid out once, not once for each format.
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
-        pdf, png, small = io.BytesIO(), io.BytesIO(), io.BytesIO()
+        pdf, png = io.BytesIO(), io.BytesIO()
         figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
-        figure.savefig(png, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
-    Image.open(png).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(small, "png")
-    return pdf.getvalue(), png.getvalue(), small.getvalue()
+        figure.savefig(png, format="png", dpi=DPI)
+    return pdf.getvalue(), png.getvalue()

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..store.records import Manifest
-from . import exports
+from .boards import Cell, boards
 
 MOST_ERRORS = 5
 WIDE = 10_000
@@ -31,22 +31,27 @@ def print_table(
 def print_leaderboard(
     console: Console, manifest: Manifest, leaderboard: pd.DataFrame, runs: pd.DataFrame
 ) -> None:
-    boards = exports.boards(manifest, leaderboard)
-    for board in boards:
-        console.print(Text(f"\n{board.title}", "bold"))
-        rows = [
-            [Text(cell, "bold" if wins else "") for cell in row]
-            for row, wins in zip(board.rows, board.winners, strict=True)
-        ]
-        print_table(console, board.header, rows)
-    for note in dict.fromkeys(board.note for board in boards):
-        console.print(Text(f"\n{note}"))
-    failed = runs[runs["status"] == "failed"]
-    if len(failed):
-        console.print(
-            f"\n{len(failed)} of {len(runs)} runs failed, and will be tried again next time:"
-        )
-        for (method, error), count in (
-            failed.value_counts(["method", "error"]).head(MOST_ERRORS).items()
-        ):
-            console.print(Text(f"  {count} x {method}: {error}"), soft_wrap=True)
+    notes = []
+    for board in boards(manifest, leaderboard):
+        table = board.table()
+        console.print(Text(f"\n{board.dataset}", "bold"))
+        rows = table.rows + table.footer
+        print_table(console, table.header, [[_styled(cell) for cell in row] for row in rows])
+        console.print(Text(board.verdict()), soft_wrap=True)
+        notes += table.notes
+    console.print(Text("\n" + " ".join(dict.fromkeys(notes))))
+    has_failed = runs["status"] == "failed"
+    _print_errors(console, runs[has_failed], f"of {len(runs)} runs failed")
+    _print_errors(console, runs[~has_failed & (runs["error"] != "")], "runs lack a score")
+
+
+def _styled(cell: Cell) -> Text:
+    return Text(cell.text, "bold" if cell.bold else "")
+
+
+def _print_errors(console: Console, runs: pd.DataFrame, what: str) -> None:
+    if runs.empty:
+        return
+    console.print(f"\n{len(runs)} {what}, and will be tried again next time:")
+    for (method, error), count in runs.value_counts(["method", "error"]).head(MOST_ERRORS).items():
+        console.print(Text(f"  {count} x {method}: {error}"), soft_wrap=True)

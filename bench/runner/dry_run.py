@@ -31,7 +31,7 @@ class Estimate:
 
 
 def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Estimate]:
-    stacker, metrics = execution.stacker, execution.scorer.metrics_of_one_run()
+    stacker = execution.stacker
     estimates: dict[tuple[str, str], Estimate] = defaultdict(Estimate)
     stacks: dict[tuple[str, str], list[Stack]] = defaultdict(list)
     for key in backlog.keys:
@@ -43,6 +43,7 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
         stacks[setting.dataset, setting.method].append(stack)
 
     def costs_of(stack: Stack, worker: Worker) -> tuple[float, float, int] | None:
+        metrics = execution.scorer.unscored(stacker.runs[stack.runs[0]].setting.dataset, None)
         return worker.persist(partial(probe, job_of(stack, execution.plan, stacker), metrics))
 
     def try_out(cell: tuple[str, str], worker: Worker) -> None:
@@ -61,6 +62,13 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
 
     with workers(execution.jobs, None, execution.gpus) as pool:
         supervise(pool, [partial(try_out, cell) for cell in stacks])
+    for cell, runs in execution.plan.manifest.awaited_runs().items():
+        # The winner of a search is taken to cost what its settings do on average.
+        found = estimates[cell]
+        growth = 1 + runs / max(found.runs - found.stored, 1)
+        found.runs += runs
+        found.core_seconds *= growth
+        found.disk_bytes = round(found.disk_bytes * growth)
     return estimates
 
 

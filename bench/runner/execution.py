@@ -1,11 +1,13 @@
 """Finding what a plan still needs, and getting it done."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 from rich.console import Console
 
+from ..leaderboard.statistics import FEWEST_SEEDS
 from ..store.changes import changes, metric_changes
 from ..store.records import Setting, Stack, Stacks
 from ..store.store import Store
@@ -48,11 +50,19 @@ class Execution:
         self.scorer = Scorer(plan, store)
         self.stacks_path = store.path("stacks", f"{plan.manifest.name}.{shard[0]}-{shard[1]}")
 
-    def backlog(self) -> Backlog:
-        keys = list(self.stacker.runs)
-        if self.shard[1] > 1:
-            # Dealt by position alone, so that unlike machines agree on who does what.
-            keys = keys[self.shard[0] - 1 :: self.shard[1]]
+    def own_keys(self) -> list[str]:
+        """This shard's runs. Dealt by position, so that unlike machines agree on who does what."""
+        index, shards = self.shard[0] - 1, self.shard[1]
+        # Shards may start before or after a search ends, so its winner's runs take no positions.
+        winners = {k: run for k, run in self.stacker.runs.items() if run.follows_search}
+        others = [key for key in self.stacker.runs if key not in winners]
+        return others[index::shards] + [
+            k for k, run in winners.items() if run.seed % shards == index
+        ]
+
+    def backlog(self, done: Collection[str] = ()) -> Backlog:
+        """`done` are runs that this command has already tried."""
+        keys = [key for key in self.own_keys() if key not in done]
         own, untrained, unscored = set(keys), set(), []
         for setting in self.plan.manifest.settings:
             for key in own.intersection(map(setting.run_key, setting.seeds)):
@@ -79,6 +89,8 @@ class Execution:
         """What is left to do, and why. It compares with the stored sweep, so ask before saving."""
         manifest, runs, left = self.plan.manifest, len(backlog.keys), len(backlog.untrained)
         lines = [f"{runs} runs: {runs - left} stored, {left} to train"]
+        if awaited := sum(manifest.awaited_runs().values()):
+            lines[0] += f", and then {awaited} for the settings that win their searches"
         lines += changes(self.store, manifest, backlog.untrained)
         lines += metric_changes(self.store, manifest)
         to_train = {self.stacker.runs[key].setting.method for key in backlog.untrained}
@@ -88,6 +100,13 @@ class Execution:
                 "Training as plain PyTorch, for want of `stackable = True` in the method's own "
                 f"class: {', '.join(labels)}. `disbench check` shows what saying so would gain."
             )
+        for info in manifest.datasets:
+            lines += [
+                f"{m} does not apply to {info.label}: {why}."
+                for m, why in info.inapplicable.items()
+            ]
+        if len(manifest.seeds) < FEWEST_SEEDS and len(manifest.methods) > 1:
+            lines.append(f"Fewer than {FEWEST_SEEDS} seeds cannot separate any methods.")
         return lines
 
     def carry_out(self, backlog: Backlog, console: Console) -> None:
@@ -96,6 +115,9 @@ class Execution:
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
         work = sum(self.stacker.cost(stack.runs) for stack in backlog.stacks)
         yardsticks = filter(None, map(scorer.yardsticks, manifest.datasets))
+        seed_groups = (
+            (s, seeds) for s in manifest.settings for seeds in (s.search_seeds, s.reported_seeds)
+        )
         wide = [stack for stack in backlog.stacks if stack.threads > 1]
         narrow = [stack for stack in backlog.stacks if stack.threads == 1]
         with (
@@ -109,5 +131,5 @@ class Execution:
             supervise(pool, chain((partial(dispatcher.train, s) for s in narrow), yardsticks))
             supervise(pool, (partial(dispatcher.score, *pair) for pair in backlog.unscored))
             if any(metric.needs == "seeds" for metric in manifest.metrics):
-                supervise(pool, (partial(scorer.score_seeds, s) for s in manifest.settings))
+                supervise(pool, (partial(scorer.score_seeds, *group) for group in seed_groups))
         self.stacks_path.unlink(missing_ok=True)

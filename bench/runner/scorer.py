@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from ..core import files
 from ..store.records import DatasetInfo, Run, Setting, Yardsticks
@@ -17,6 +18,7 @@ from .workers import JobFailed, Worker
 log = logging.getLogger("disbench")
 
 PEER_ROWS = 2000  # on which seeds are compared
+OF_ONE_RUN = ("factors", "codes", "decoder")
 
 
 class Scorer:
@@ -25,15 +27,18 @@ class Scorer:
         self.needs = {metric.name: metric.needs for metric in plan.manifest.metrics}
         self.datasets = {info.label: info for info in plan.manifest.datasets}
 
-    def metrics_of_one_run(self) -> dict[str, MetricSpec]:
-        return {n: spec for n, spec in self.plan.metrics.items() if self.needs[n] != "seeds"}
-
-    def unscored(self, dataset: str, run: Run) -> dict[str, MetricSpec]:
-        """The metrics of one run at a time that the run still lacks."""
-        keys = self.datasets[dataset].score_keys
+    def applicable(self, dataset: str, *needs: str) -> dict[str, MetricSpec]:
+        """The metrics that have one of these needs, and that apply to the data set."""
+        info, metrics = self.datasets[dataset], self.plan.metrics
         return {
-            n: spec for n, spec in self.metrics_of_one_run().items() if keys[n] not in run.scores
+            n: spec for n, spec in metrics.items() if self.needs[n] in needs and info.applies(n)
         }
+
+    def unscored(self, dataset: str, run: Run | None) -> dict[str, MetricSpec]:
+        """The metrics of one run at a time that the run lacks, or that failed on it."""
+        done = run.scores.keys() - run.score_errors.keys() if run else set()
+        keys, metrics = self.datasets[dataset].score_keys, self.applicable(dataset, *OF_ONE_RUN)
+        return {name: spec for name, spec in metrics.items() if keys[name] not in done}
 
     def score(self, setting: Setting, key: str, worker: Worker) -> None:
         run = self.store.run(key)
@@ -43,18 +48,16 @@ class Scorer:
         recipe = Recipe(plugin, setting.train, run.shape, run.precision == "bf16")
         member = Member(setting.options, run.kept_seed)
         spec, arrays = self.plan.datasets[setting.dataset], self.store.arrays_path(key).read_bytes()
-        try:
-            scored = worker.persist(
-                partial(scoring.score_run, spec, recipe, member, run, arrays, metrics)
-            )
-        except JobFailed as error:
-            scored = _all_failed(metrics, error)
-        self._keep(setting, key, run, scored)
+        job = partial(scoring.score_run, spec, recipe, member, run, arrays)
+        for (scored,) in _isolating_faults(
+            lambda some: [worker.persist(partial(job, some))], metrics, 1
+        ):
+            self._keep(setting, key, run, scored)
 
-    def score_seeds(self, setting: Setting, worker: Worker) -> None:
-        """Metrics that compare a setting's seeds, once all of them have been tried."""
-        metrics = {n: spec for n, spec in self.plan.metrics.items() if self.needs[n] == "seeds"}
-        tried = {key: self.store.run(key) for key in map(setting.run_key, setting.seeds)}
+    def score_seeds(self, setting: Setting, seeds: list[int], worker: Worker) -> None:
+        """Metrics that compare these seeds of a setting, once all of them have been tried."""
+        metrics = self.applicable(setting.dataset, "seeds")
+        tried = {key: self.store.run(key) for key in map(setting.run_key, seeds)}
         runs = {key: run for key, run in tried.items() if run and run.status == "ok"}
         peers = files.digest(sorted(run.arrays_sha256 for run in runs.values()))
         keys = [self.datasets[setting.dataset].score_keys[name] for name in metrics]
@@ -65,12 +68,12 @@ class Scorer:
             return
         codes = [self.store.arrays(key, "codes")["codes"][:PEER_ROWS].copy() for key in runs]
         spec = self.plan.datasets[setting.dataset]
-        try:
-            found = worker.persist(partial(scoring.score_seeds, spec, codes, metrics))
-        except JobFailed as error:
-            found = [_all_failed(metrics, error)] * len(runs)
-        for (key, run), scored in zip(runs.items(), found, strict=True):
-            self._keep(setting, key, run, scored, dict.fromkeys(keys, peers))
+        job = partial(scoring.score_seeds, spec, codes)
+        for found in _isolating_faults(
+            lambda some: worker.persist(partial(job, some)), metrics, len(runs)
+        ):
+            for (key, run), scored in zip(runs.items(), found, strict=True):
+                self._keep(setting, key, run, scored, dict.fromkeys(keys, peers))
 
     def yardsticks(self, info: DatasetInfo) -> Callable[[Worker], None] | None:
         """The task that finds a data set's ceiling and chance level, unless they are stored."""
@@ -78,9 +81,8 @@ class Scorer:
         stored = self.store.read(path, Yardsticks)
         metrics = {
             name: spec
-            for name, spec in self.plan.metrics.items()
-            if self.needs[name] == "factors"
-            and not (stored and info.score_keys[name] in stored.ceiling)
+            for name, spec in self.applicable(info.label, "factors").items()
+            if not (stored and info.score_keys[name] in stored.ceiling)
         }
         return partial(self._yardsticks, info, metrics) if metrics or not stored else None
 
@@ -111,14 +113,33 @@ class Scorer:
     ) -> None:
         keys = self.datasets[setting.dataset].score_keys
         with self.store.editing(self.store.path("runs", key), run) as stored:
-            for name, scores in scored.scores.items():
-                stored.scores[keys[name]] = scores
-                stored.score_errors.pop(keys[name], None)
-            for name, error in scored.errors.items():
-                stored.score_errors[keys[name]] = error
-                stored.scores.pop(keys[name], None)
+            for name in scored.scores | scored.errors:
+                for kept, found in (
+                    (stored.scores, scored.scores),
+                    (stored.score_errors, scored.errors),
+                    (stored.factor_scores, scored.by_factor),
+                ):
+                    _replace(kept, keys[name], found.get(name))
             stored.peers |= peers or {}
 
 
-def _all_failed(metrics: dict[str, MetricSpec], error: JobFailed) -> Scored:
-    return Scored(errors=dict.fromkeys(metrics, f"scoring: {error}"))
+def _replace(table: dict[str, Any], key: str, value: object) -> None:
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
+
+
+def _isolating_faults(
+    score: Callable[[dict[str, MetricSpec]], list[Scored]],
+    metrics: dict[str, MetricSpec],
+    runs: int,
+) -> list[list[Scored]]:
+    """If the metrics kill their worker, try each alone, so that the fault costs only its own."""
+    try:
+        return [score(metrics)]
+    except JobFailed as error:
+        if len(metrics) == 1:
+            return [[Scored(errors={name: f"{name}: {error}" for name in metrics})] * runs]
+    alone = ({name: spec} for name, spec in metrics.items())
+    return [found for metric in alone for found in _isolating_faults(score, metric, runs)]

@@ -26,6 +26,10 @@ class PlannedRun:
     setting: Setting
     seed: int
 
+    @property
+    def follows_search(self) -> bool:
+        return bool(self.setting.search_seeds) and self.seed not in self.setting.search_seeds
+
 
 class Stacker:
     """Knows every run of a sweep, and which of them can train together."""

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
+from .metric import FactorMean
+
 
 def unit_ranks(columns: np.ndarray) -> np.ndarray:
     """Centred ranks of unit length, whose dot products are Spearman correlations."""
@@ -22,5 +24,7 @@ def spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def matched_mean(scores: np.ndarray, by: np.ndarray | None = None) -> float:
     """The mean over columns after the best one-to-one matching. An unmatched column counts as 0."""
-    matching = linear_sum_assignment(scores if by is None else by, maximize=True)
-    return float(scores[matching].sum() / scores.shape[1])
+    rows, columns = linear_sum_assignment(scores if by is None else by, maximize=True)
+    matched = np.zeros(scores.shape[1])
+    matched[columns] = scores[rows, columns]
+    return FactorMean(matched)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -91,6 +91,27 @@ class Sample:
         return mutual_information(binned(self.codes.astype(self._precision)), self.classes)
 
 
+class FactorMean(float):
+    """A score that is a mean over the factors, and that keeps each factor's own value."""
+
+    by_factor: list[float]
+
+    def __new__(cls, by_factor: Any, mean: float | None = None) -> "FactorMean":
+        """`mean` is for a score that weighs the factors unequally."""
+        score = super().__new__(cls, np.mean(by_factor) if mean is None else mean)
+        score.by_factor = [float(value) for value in np.ravel(by_factor)]
+        return score
+
+
+class NotFinite(ArithmeticError):
+    """Some of a metric's scores are not finite. The others stand."""
+
+    def __init__(self, scores: dict[str, float]) -> None:
+        self.finite = {name: value for name, value in scores.items() if math.isfinite(value)}
+        lost = {name: value for name, value in scores.items() if name not in self.finite}
+        super().__init__(", ".join(f"{name} is not finite ({v})" for name, v in lost.items()))
+
+
 class Metric(Configurable):
     """Annotated class attributes with defaults are options."""
 
@@ -106,34 +127,46 @@ class Metric(Configurable):
         raise NotImplementedError
 
     def check(self, sample: Sample) -> None:
-        """Raise InputError if these factors cannot be scored. A sweep asks before it trains."""
+        """Raise InputError if these factors cannot be scored. A sweep then shows a dash."""
 
     def score_names(self, name: str) -> list[str]:
         return [f"{name}_{score}" for score in self.scores] or [name]
 
 
-def require_scorable(name: str, metric: Metric, sample: Sample) -> None:
+def why_unscorable(metric: Metric, sample: Sample) -> str:
+    """Why the metric does not apply to a sample like this one, or an empty string."""
     rows, latents = sample.codes.shape
+    if rows < FEWEST_ROWS:
+        return f"it needs at least {FEWEST_ROWS} rows, and there are {rows}"
+    if latents < metric.fewest_latents:
+        return f"it compares latents, so it needs {metric.fewest_latents} or more"
     try:
-        if rows < FEWEST_ROWS:
-            raise InputError(f"it needs at least {FEWEST_ROWS} rows, and there are {rows}")
-        if latents < metric.fewest_latents:
-            raise InputError(f"it compares latents, so it needs {metric.fewest_latents} or more")
         if metric.needs == "factors":
             _require_factors(sample, metric.fewest_factors)
         metric.check(sample)
     except InputError as error:
-        raise InputError(f"{name} cannot be scored: {error}") from None
+        return str(error)
+    return ""
+
+
+def require_scorable(name: str, metric: Metric, sample: Sample) -> None:
+    if reason := why_unscorable(metric, sample):
+        raise InputError(f"{name} cannot be scored: {reason}")
 
 
 def evaluate(name: str, metric: Metric, sample: Sample) -> dict[str, float]:
+    """Each score by name. One that the metric gave as a FactorMean stays one."""
     require_scorable(name, metric, sample)
-    names, numbers = metric.score_names(name), np.atleast_1d(metric.score(sample))
+    names, given = metric.score_names(name), metric.score(sample)
+    numbers = np.atleast_1d(given)
     if numbers.dtype.kind not in "fiu" or numbers.shape != (len(names),):
         raise TypeError(f"score() must return one number for each of {names}, not {numbers!r}")
     scores = dict(zip(names, map(float, numbers), strict=True))
+    for score, value in zip(names, given if isinstance(given, Sequence) else [given], strict=False):
+        if isinstance(value, FactorMean) and len(value.by_factor) == len(sample.factors):
+            scores[score] = value
     if not all(map(math.isfinite, scores.values())):
-        raise ArithmeticError(f"{name} is not finite: {scores}")
+        raise NotFinite(scores)
     return scores
 
 

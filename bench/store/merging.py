@@ -42,6 +42,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
                 f"method {setting.method} on {setting.dataset}",
                 store,
                 train_overrides=setting.shown,
+                search_seeds=setting.search_seeds,
             )
             described = f"method {setting.method} {setting.params} on {setting.dataset}"
             require_same(described, store, files=setting.files)
@@ -49,6 +50,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
     union = {
         "name": name,
         "source": [],
+        "seeds": sorted({seed for manifest in manifests for seed in manifest.seeds}),
         "datasets": list({d.label: d for m in manifests for d in m.datasets}.values()),
         "methods": list({info.label: info for m in manifests for info in m.methods}.values()),
         "settings": list(settings.values()),
@@ -69,6 +71,7 @@ def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
         elif present and present.arrays_sha256 == run.arrays_sha256:
             with target.editing(target.path("runs", key), present) as stored:
                 stored.scores, stored.peers = run.scores | stored.scores, run.peers | stored.peers
+                stored.factor_scores = run.factor_scores | stored.factor_scores
     for info in manifest.datasets:
         path, copy = (store.path("datasets", info.yardstick_key) for store in (source, target))
         if found := source.read(path, Yardsticks):

@@ -5,6 +5,7 @@ A field that has a default may be added within a format. Any other change needs 
 
 import json
 import platform
+from collections import defaultdict
 from dataclasses import field
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from ..plugins.origins import Origin
 FORMAT = 2
 LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "pandas", "joblib")
 OTHER_SEEDS = "other_seeds"  # the default rule for choosing a setting
+BEST = "best"
 Scores = dict[str, float]
 
 
@@ -41,6 +43,10 @@ class DatasetInfo(BaseModel):
     train: dict[str, list[Any]]  # the protocol that its methods share
     score_keys: dict[str, str]  # by metric
     origin: Origin = {}  # what `identity` is a digest of
+    inapplicable: dict[str, str] = {}  # why a metric cannot score it
+
+    def applies(self, metric: str) -> bool:
+        return metric not in self.inapplicable
 
     @property
     def yardstick_key(self) -> str:
@@ -56,6 +62,7 @@ class MethodInfo(BaseModel):
     takes_steps: bool
     tuned: bool
     stackable: bool = False
+    title: str = ""  # for papers; it may hold LaTeX maths
     origin: Origin = {}  # what `code` is a digest of
 
 
@@ -68,6 +75,8 @@ class MetricInfo(BaseModel):
     lower_is_better: bool
     low: float | None
     high: float | None
+    title: str = ""
+    description: str = ""
     origin: Origin = {}  # what `code` is a digest of
 
 
@@ -82,6 +91,12 @@ class Setting:
     seeds: list[int]
     # The options that name files, with the files' content in place of their paths.
     files: dict[str, Any] = field(default_factory=dict)
+    # Those of `seeds` on which it is compared with the method's other settings, under `tune`.
+    search_seeds: list[int] = field(default_factory=list)
+
+    @property
+    def reported_seeds(self) -> list[int]:
+        return [seed for seed in self.seeds if seed not in self.search_seeds]
 
     @property
     def params(self) -> str:
@@ -104,6 +119,7 @@ class Manifest(Document):
     settings: list[Setting]
     # The file that defines it: its full path, and its path from the output folder.
     source: list[str] = []
+    seeds: list[int] = []  # the reported ones
 
     @property
     def run_keys(self) -> set[str]:
@@ -112,6 +128,29 @@ class Manifest(Document):
     @cached_property
     def scores(self) -> dict[str, MetricInfo]:
         return {score: metric for metric in self.metrics for score in metric.scores}
+
+    @property
+    def selection_score(self) -> str:
+        """The score by which a method's setting is chosen."""
+        if self.select in (OTHER_SEEDS, BEST):
+            return self.rank_by
+        return next(metric.scores[0] for metric in self.metrics if metric.name == self.select)
+
+    def searches(self) -> dict[tuple[str, str], list[int]]:
+        """For each data set and method that is tuned, the positions of its settings."""
+        found = defaultdict(list)
+        for position, setting in enumerate(self.settings):
+            if setting.search_seeds:
+                found[setting.dataset, setting.method].append(position)
+        return dict(found)
+
+    def awaited_runs(self) -> dict[tuple[str, str], int]:
+        """The runs that will be added once the searches that have no winner yet are done."""
+        return {
+            cell: len(self.seeds)
+            for cell, positions in self.searches().items()
+            if not any(self.settings[position].reported_seeds for position in positions)
+        }
 
     def dataset(self, label: str) -> DatasetInfo:
         return next(info for info in self.datasets if info.label == label)
@@ -143,6 +182,7 @@ class Run(Document):
     arrays_sha256: str = ""
     arrays_stat: tuple[int, int] = (0, 0)  # size and mtime in ns, when the checksum last held
     scores: dict[str, Scores] = {}  # by score key
+    factor_scores: dict[str, dict[str, list[float]]] = {}  # by score key, then by score
     score_errors: dict[str, str] = {}
     peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
 

@@ -46,6 +46,12 @@ def split_entry(cls: type, entry: Entry, folder: Path, *reserved: str) -> tuple[
     )
 
 
+def labelled(label: str, varied: dict[str, Any]) -> str:
+    """The label of one of the data sets or methods that an entry's lists make."""
+    values = ", ".join(f"{key}={value}" for key, value in varied.items())
+    return f"{label} ({values})" if values else label
+
+
 def count(axes: Axes) -> int:
     return math.prod(map(len, axes.values()))
 

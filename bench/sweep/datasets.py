@@ -1,6 +1,7 @@
 """A sweep's data sets, and the `train` settings that suit each."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from ..core.errors import InputError
 from ..core.files import digest
@@ -14,7 +15,7 @@ from ..store.records import (
 )
 from ..train.networks import CONV_SIZES
 from ..train.settings import TrainSettings
-from .axes import Axes, axes_of, combinations, count, split_entry
+from .axes import Axes, axes_of, combinations, count, labelled, split_entry
 from .entries import Entry, Sweep, at
 
 MOST_DATASETS = 1000
@@ -22,12 +23,12 @@ MOST_DATASETS = 1000
 
 @dataclass(frozen=True)
 class Variant:
-    """A list among a data set's options makes one data set for each value."""
+    """A list among a data set's options, or of training lengths, makes a data set of each value."""
 
     entry: Entry
     label: str
     spec: DataSpec
-    train: Axes  # the entry's own overrides
+    train: Axes  # the keys that the sweep or the entry gives
 
     def info(self, data: OpenDataset, train: Axes, metrics: list[MetricInfo]) -> DatasetInfo:
         factors = [factor.name for factor in data.factors]
@@ -46,16 +47,21 @@ class Variant:
         )
 
 
-def variants_of(entry: Entry, sweep: Sweep) -> list[Variant]:
+def variants_of(entry: Entry, sweep: Sweep, sweep_train: Axes) -> list[Variant]:
     with at(*entry.place):
         own, train = split_entry(load_class(entry.plugin, Dataset), entry, sweep.folder)
-        if count(own) * len(sweep.entries["datasets"]) > MOST_DATASETS and count(own) > 1:
+        train = sweep_train | train
+        # Longer training is more budget, not another setting, so each length is ranked alone.
+        lengths = {"steps": train["steps"]} if "steps" in train else {}
+        made = count(own) * count(lengths)
+        if made * len(sweep.entries["datasets"]) > MOST_DATASETS and made > 1:
             raise InputError(f"its lists make more data sets than the limit of {MOST_DATASETS}")
     variants = []
-    for options in combinations(own):
-        varied = ", ".join(f"{key}={value}" for key, value in options.items() if len(own[key]) > 1)
-        label = f"{entry.label} ({varied})" if varied else entry.label
-        variants.append(Variant(entry, label, DataSpec(entry.plugin, options, sweep.folder), train))
+    for options, length in product(combinations(own), combinations(lengths)):
+        varied = {k: v for k, v in (options | length).items() if len((own | lengths)[k]) > 1}
+        spec = DataSpec(entry.plugin, options, sweep.folder)
+        given = train | {key: [value] for key, value in length.items()}
+        variants.append(Variant(entry, labelled(entry.label, varied), spec, given))
     return variants
 
 

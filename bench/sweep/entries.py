@@ -17,6 +17,7 @@ from .reading import Place, SweepFile
 
 MOST_RUNS = 1_000_000
 MOST_SEEDS = 100_000
+FIRST_SEARCH_SEED = 1_000_000  # past any count of reported seeds
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 # Names become file names on every system.
 UNSAFE_NAME = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^[. ]|[. ]$|^$|^store$', re.IGNORECASE)
@@ -28,6 +29,7 @@ class _Keys(Configurable):
     rank_by: str | None = None
     select: str = "other_seeds"
     tune: bool = False
+    search_seeds: list[Seed] = []
     time_limit: PositiveFloat | None = None
 
 
@@ -46,6 +48,7 @@ class Sweep:
     rank_by: str | None
     select: str
     tune: bool
+    search_seeds: list[int]
     time_limit: float | None
     train: dict[str, Any]
     entries: dict[Kind, list[Entry]]
@@ -78,6 +81,8 @@ def parse(file: SweepFile) -> Sweep:
     given.setdefault("name", file.path.stem if file.path else "sweep")
     with at("seeds"):
         given["seeds"] = _seeds(given.get("seeds", 5))
+    with at("search_seeds"):
+        given["search_seeds"] = _seeds(given.get("search_seeds", 3), FIRST_SEARCH_SEED)
     keys = {}
     for key, option in options.items():
         with at(key):
@@ -87,21 +92,23 @@ def parse(file: SweepFile) -> Sweep:
         raise InputError(
             f"the name {keys['name']!r} becomes a file name, so it {problem}", ("name",)
         )
-    if len(set(keys["seeds"])) < len(keys["seeds"]):
-        raise InputError("a seed is listed twice", ("seeds",))
+    for key in ("seeds", "search_seeds"):
+        if len(set(keys[key])) < len(keys[key]):
+            raise InputError("a seed is listed twice", (key,))
     entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in KINDS}
     train = mapping(given.get("train"), "train")
     return Sweep(**keys, train=train, entries=entries, folder=file.folder)
 
 
-def _seeds(given: Any) -> list[Any]:
+def _seeds(given: Any, first: int = 0) -> list[Any]:
     given = int(given) if isinstance(given, str) and re.fullmatch(r"\d{1,30}", given) else given
     count = len(given) if isinstance(given, list | tuple | range) else given
     if isinstance(count, bool) or not isinstance(count, int | float) or count % 1 or count < 1:
         raise InputError(f"expected a count of at least 1 or a list of seeds, not {given!r}")
     if count > MOST_SEEDS:
         raise InputError(f"{count:,.0f} seeds is past the limit of {MOST_SEEDS:,}")
-    return list(given if isinstance(given, list | tuple | range) else range(int(count)))
+    is_list = isinstance(given, list | tuple | range)
+    return list(given if is_list else range(first, first + int(count)))
 
 
 def _entries(kind: Kind, given: Any, folder: Path) -> list[Entry]:

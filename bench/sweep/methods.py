@@ -12,8 +12,9 @@ from ..plugins.origins import code_origin
 from ..store.records import DatasetInfo, MethodInfo, Setting
 from ..train.method import Method, says_stackable, takes_steps
 from ..train.settings import TrainSettings
-from .axes import Axes, axes_of, combinations, count, split_entry
+from .axes import Axes, axes_of, combinations, count, labelled, split_entry
 from .entries import Entry, Sweep, at
+from .titles import checked_title, own_title
 
 # The `train` keys that mean nothing to a method without gradient steps.
 STEP_KEYS = ("steps", "batch_size", "lr", "schedule", "precision", "restarts", "engine")
@@ -42,6 +43,15 @@ class Grid:
     def size(self) -> int:
         return count(self.own) * count(self.train)
 
+    @property
+    def is_search(self) -> bool:
+        return self.method.tune and self.size > 1
+
+    def runs(self, sweep: Sweep) -> int:
+        if self.is_search:
+            return self.size * len(sweep.search_seeds) + len(sweep.seeds)
+        return self.size * len(sweep.seeds)
+
     def settings(self, dataset: DatasetInfo, sweep: Sweep) -> list[Setting]:
         method, shown = self.method, self._shown_keys(dataset)
         # Each file is read once, however many settings name it.
@@ -50,6 +60,9 @@ class Grid:
             for name, values in self.own.items()
             for value in values
         }
+        # The winner of a search gets the reported seeds once it is known.
+        search_seeds = sweep.search_seeds if self.is_search else []
+        seeds, label = search_seeds or sweep.seeds, method.info.label
         settings, trains = [], list(combinations(self.train))
         for options in combinations(self.own):
             files: dict[str, Any] = {}
@@ -59,9 +72,10 @@ class Grid:
                 # A method that cannot be stacked trains the same under either engine.
                 effective = train if method.info.stackable else train | {"engine": "plain"}
                 key = digest(dataset.identity, method.info.code, options | files, effective)
-                label = method.entry.label
                 settings.append(
-                    Setting(key, dataset.label, label, options, train, shown, sweep.seeds, files)
+                    Setting(
+                        key, dataset.label, label, options, train, shown, seeds, files, search_seeds
+                    )
                 )
         return settings
 
@@ -78,7 +92,8 @@ class Grid:
         return shown
 
 
-def method_entry(entry: Entry, sweep: Sweep) -> MethodEntry:
+def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
+    """One for each of the entry's training lengths, which are not settings to choose among."""
     with at(*entry.place):
         cls = load_class(entry.plugin, Method)
     tune = entry.options.get("tune", sweep.tune)
@@ -91,7 +106,12 @@ def method_entry(entry: Entry, sweep: Sweep) -> MethodEntry:
         for name in datasets or [""]:
             if name not in labels:
                 raise InputError(unknown("data set", name, labels), (*entry.place, "datasets"))
-    axes = split_entry(cls, entry, sweep.folder, "tune", "datasets")
+    reserved = ["tune", "datasets"] if "title" in options_of(cls) else ["tune", "datasets", "title"]
+    own, train = split_entry(cls, entry, sweep.folder, *reserved)
+    with at(*entry.place, "title"):
+        # A label of the user's own tells an entry from others of the same plug-in.
+        title = own_title(cls) if entry.label == entry.plugin.name else ""
+        title = checked_title(entry.options.get("title", title)) if "title" in reserved else title
     origin = code_origin(entry.plugin)
     info = MethodInfo(
         label=entry.label,
@@ -103,8 +123,19 @@ def method_entry(entry: Entry, sweep: Sweep) -> MethodEntry:
         takes_steps=takes_steps(cls),
         stackable=takes_steps(cls) and says_stackable(cls),
         tuned=tune,
+        title=title,
     )
-    return MethodEntry(entry, cls, *axes, tune, datasets, info)
+    lengths = train.get("steps", []) if takes_steps(cls) else []
+    if len(lengths) < 2:
+        return [MethodEntry(entry, cls, own, train, tune, datasets, info)]
+    entries = []
+    for steps in lengths:
+        label, own_train = labelled(entry.label, {"steps": steps}), train | {"steps": [steps]}
+        named = info.model_copy(
+            update={"label": label, "title": title and f"{title} ({steps} steps)"}
+        )
+        entries.append(MethodEntry(entry, cls, own, own_train, tune, datasets, named))
+    return entries
 
 
 def grid_of(method: MethodEntry, images: bool, shared: Axes, given: Axes, sweep: Sweep) -> Grid:

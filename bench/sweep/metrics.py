@@ -1,5 +1,6 @@
 """A sweep's metrics, and the scores that rank methods and choose their settings."""
 
+import inspect
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import values_of
 from ..plugins.origins import code_origin, options_origin
 from ..plugins.sources import Plugin
-from ..scoring.metric import Metric, require_scorable
+from ..scoring.metric import Metric, why_unscorable
 from ..scoring.yardsticks import noise_sample
-from ..store.columns import LEADING, TRAILING
-from ..store.records import OTHER_SEEDS, MetricInfo
+from ..store.columns import LEADERBOARD, LEADING, SUFFIXES, TRAILING
+from ..store.records import BEST, OTHER_SEEDS, DatasetInfo, MetricInfo
 from .axes import axes_of, combinations, count
 from .entries import Entry, Sweep, at
+from .titles import own_title
 
 
 @dataclass(frozen=True)
@@ -40,20 +42,27 @@ class MetricSpec:
 class Metrics:
     specs: dict[str, MetricSpec]
     infos: list[MetricInfo]
-    rank_by: str
+    rank_by: str | None  # as the sweep gives it
     select: str
 
-    def require_scorable(self, data: OpenDataset, latents: int) -> None:
-        sample = noise_sample(data.scored_values, data.factors, latents)
+    def inapplicable(self, data: OpenDataset, latents: int) -> dict[str, str]:
+        """The metrics that cannot score a data set, with their reasons."""
+        sample, reasons = noise_sample(data.scored_values, data.factors, latents), {}
         for name, spec in self.specs.items():
             with blamed_on(spec.plugin):
-                require_scorable(name, spec.metric(), sample)
+                reasons[name] = why_unscorable(spec.metric(), sample)
+        return {name: reason for name, reason in reasons.items() if reason}
+
+    def ranking_score(self, datasets: list[DatasetInfo]) -> str:
+        """By default, that of the first metric which applies to the most data sets."""
+        widest = max(self.infos, key=lambda m: sum(info.applies(m.name) for info in datasets))
+        return self.rank_by or widest.scores[0]
 
 
 def plan_metrics(sweep: Sweep) -> Metrics:
     """The listed metrics, with the one that `select` names added if need be."""
     entries, select = list(sweep.entries["metrics"]), sweep.select
-    if select != OTHER_SEEDS:
+    if select not in (OTHER_SEEDS, BEST):
         plugin = _selecting_metric(sweep)
         select = plugin.name
         if all(entry.label != select for entry in entries):
@@ -64,11 +73,12 @@ def plan_metrics(sweep: Sweep) -> Metrics:
             specs[entry.label], info = _metric(entry, sweep)
         infos.append(info)
     scores = [score for info in infos for score in info.scores]
+    derived = [score + suffix for score in scores for suffix in SUFFIXES]
     for name in scores:
-        if name in (*LEADING, *TRAILING, "rank") or scores.count(name) > 1:
+        if name in (*LEADING, *TRAILING, *LEADERBOARD, *derived) or scores.count(name) > 1:
             problem = f"the tables already have a column {name!r}; rename that metric"
             raise InputError(problem, ("metrics",))
-    return Metrics(specs, infos, _rank_by(sweep.rank_by, infos, scores), select)
+    return Metrics(specs, infos, sweep.rank_by and _rank_by(sweep.rank_by, infos, scores), select)
 
 
 def _selecting_metric(sweep: Sweep) -> Plugin:
@@ -76,7 +86,7 @@ def _selecting_metric(sweep: Sweep) -> Plugin:
         plugin = find("metrics", sweep.select, sweep.folder)
     except InputError as error:
         raise InputError(
-            f"use {OTHER_SEEDS} or a label-free metric: {error}", ("select",)
+            f"use {OTHER_SEEDS}, {BEST} or a label-free metric: {error}", ("select",)
         ) from None
     if load_class(plugin, Metric).needs == "factors":
         problem = (
@@ -108,14 +118,14 @@ def _metric(entry: Entry, sweep: Sweep) -> tuple[MetricSpec, MetricInfo]:
         lower_is_better=cls.lower_is_better,
         low=low,
         high=high,
+        title=own_title(cls),
+        description=" ".join(inspect.cleandoc(cls.__doc__ or "").partition("\n\n")[0].split()),
     )
     return MetricSpec(entry.plugin, options, sweep.folder, files), info
 
 
-def _rank_by(given: str | None, metrics: list[MetricInfo], scores: list[str]) -> str:
+def _rank_by(given: str, metrics: list[MetricInfo], scores: list[str]) -> str:
     """A score by its own name, or by the name of its metric."""
-    if given is None:
-        return scores[0]
     meanings = {metric.name: metric.scores[0] for metric in metrics} | {s: s for s in scores}
     found = meanings.get(given) or meanings.get(given.lower().replace("-", "_"))
     if found is None:

@@ -15,7 +15,7 @@ from ..train.settings import TrainSettings
 from .axes import axes_of
 from .datasets import default_train, require_trainable, variants_of
 from .entries import MOST_RUNS, Sweep, at
-from .methods import Grid, grid_of, method_entry
+from .methods import Grid, grid_of, method_entries
 from .metrics import MetricSpec, plan_metrics
 
 
@@ -34,15 +34,15 @@ class Plan:
 def plan(sweep: Sweep) -> Plan:
     train = axes_of(TrainSettings, sweep.train, ("train",), sweep.folder)
     metrics = plan_metrics(sweep)
-    methods = [method_entry(entry, sweep) for entry in sweep.entries["methods"]]
-    variants = [v for entry in sweep.entries["datasets"] for v in variants_of(entry, sweep)]
+    methods = [m for entry in sweep.entries["methods"] for m in method_entries(entry, sweep)]
+    variants = [v for entry in sweep.entries["datasets"] for v in variants_of(entry, sweep, train)]
 
     specs, infos = {}, []
     grids: list[tuple[DatasetInfo, Grid]] = []
     for variant in variants:
         with at(*variant.entry.place):
             data = OpenDataset(variant.spec)
-            given = train | variant.train
+            given = variant.train
             shared = default_train(data, sweep) | given
             users = [m for m in methods if m.datasets is None or variant.entry.label in m.datasets]
             if not users:
@@ -50,17 +50,20 @@ def plan(sweep: Sweep) -> Plan:
             own_grids = [grid_of(method, data.images, shared, given, sweep) for method in users]
             for grid in own_grids:
                 require_trainable(data, grid.train)
-            metrics.require_scorable(data, min(min(grid.train["latents"]) for grid in own_grids))
+            latents = max(max(grid.train["latents"]) for grid in own_grids)
+            info = variant.info(data, shared, metrics.infos)
+            info.inapplicable = metrics.inapplicable(data, latents)
         specs[variant.label] = replace(variant.spec, identity=data.identity)
-        infos.append(variant.info(data, shared, metrics.infos))
-        grids += [(infos[-1], grid) for grid in own_grids]
+        infos.append(info)
+        grids += [(info, grid) for grid in own_grids]
 
-    runs = sum(grid.size for _, grid in grids) * len(sweep.seeds)
+    runs = sum(grid.runs(sweep) for _, grid in grids)
     if runs > MOST_RUNS:
         raise InputError(f"the sweep asks for {runs:,} runs, past the limit of {MOST_RUNS:,}")
     manifest = Manifest(
         name=sweep.name,
-        rank_by=metrics.rank_by,
+        seeds=sweep.seeds,
+        rank_by=metrics.ranking_score(infos),
         select=metrics.select,
         versions=library_versions(),
         datasets=infos,
@@ -68,5 +71,17 @@ def plan(sweep: Sweep) -> Plan:
         metrics=metrics.infos,
         settings=[setting for info, grid in grids for setting in grid.settings(info, sweep)],
     )
-    plugins = {method.entry.label: method.entry.plugin for method in methods}
+    _require_searchable(manifest, sweep)
+    plugins = {method.info.label: method.entry.plugin for method in methods}
     return Plan(manifest, specs, plugins, metrics.specs, sweep.time_limit, sweep.folder)
+
+
+def _require_searchable(manifest: Manifest, sweep: Sweep) -> None:
+    metric = manifest.scores[manifest.selection_score]
+    for dataset, method in manifest.searches():
+        if set(sweep.seeds) & set(sweep.search_seeds):
+            raise InputError("a search must not use the reported seeds", ("search_seeds",))
+        if metric.needs == "seeds" and len(sweep.search_seeds) < 2:
+            raise InputError(f"{metric.name} compares seeds, so it needs 2", ("search_seeds",))
+        if reason := manifest.dataset(dataset).inapplicable.get(metric.name):
+            raise InputError(f"{method} cannot be tuned on {dataset} by {metric.name}: {reason}")

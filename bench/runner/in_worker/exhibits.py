@@ -18,13 +18,14 @@ GRID_POINTS = 33
 
 
 def run_exhibits(data: OpenDataset, codes: Tensor, decoder: Decoder | None) -> dict[str, Tensor]:
-    """`codes` are those of the first scored rows. Latents are listed from the most active."""
+    """`codes` are those of the scored rows. Latents are listed from the most active."""
     order = codes.std(0).argsort(descending=True, stable=True)[:MOST_LATENTS]
-    values = data.values[data.scored_rows[: len(codes)]][:, data.varying]
+    values = data.values[data.scored_rows][:, data.varying]
     exhibits = {
         "latents": order,
+        "spread": codes.std(0)[order],
         "codes": codes[:POINTS, order[:2]],
-        "values": torch.tensor(values[:POINTS, :1], dtype=torch.float32),
+        "values": torch.tensor(values[:POINTS], dtype=torch.float32),
     }
     if data.varying:
         sample = Sample(codes.numpy(), values, [data.all_factors[c] for c in data.varying])
@@ -32,6 +33,7 @@ def run_exhibits(data: OpenDataset, codes: Tensor, decoder: Decoder | None) -> d
         exhibits["information"] = torch.tensor(shares, dtype=torch.float32)[order]
     if decoder is None:
         return exhibits
+    codes = decoder.codes
     low, high = codes.quantile(torch.tensor([0.01, 0.99]), dim=0)
     start = codes[0] if data.images else codes.median(0).values
     sweep = (

@@ -97,7 +97,7 @@ def _finished(job: TrainingJob, number: int, trainer: Trainer, row: int) -> Fini
         | saved
         | in_group("data", scaling)
         | in_group("curve", curves)
-        | in_group("exhibit", run_exhibits(data, codes[:DECODER_ROWS], decoder))
+        | in_group("exhibit", run_exhibits(data, codes, decoder))
     )
     held.models[hashlib.sha256(arrays).hexdigest()] = instance
     return Finished(run, arrays, _reloading_fault(instance, arrays))

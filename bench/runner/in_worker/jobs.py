@@ -1,10 +1,12 @@
 """What the command asks of a worker, and what comes back."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ...data.opened import DataSpec
+from ...scoring.metric import FactorMean
 from ...store.records import Run, Scores, Stack, library_versions
 from ...train.instance import Member, Recipe
 
@@ -59,3 +61,13 @@ class Segment:
 class Scored:
     scores: dict[str, Scores] = field(default_factory=dict)  # by metric
     errors: dict[str, str] = field(default_factory=dict)
+    by_factor: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+
+    def keep(self, metric: str, scores: Scores) -> None:
+        self.scores[metric] = {name: float(value) for name, value in scores.items()}
+        means = {name: value for name, value in scores.items() if isinstance(value, FactorMean)}
+        self.by_factor[metric] = {
+            name: mean.by_factor
+            for name, mean in means.items()
+            if all(map(math.isfinite, mean.by_factor))
+        }

@@ -6,7 +6,7 @@ from safetensors.torch import load
 from ...core.errors import InputError, describe
 from ...core.noise import seed_global_generators
 from ...data.opened import DataSpec
-from ...scoring.metric import Sample, evaluate
+from ...scoring.metric import NotFinite, Sample, evaluate
 from ...scoring.yardsticks import noise_sample, perfect_sample
 from ...store.records import Run
 from ...sweep.metrics import MetricSpec
@@ -69,9 +69,13 @@ def _score(sample: Sample, metrics: Metrics, decoder_fault: str = "") -> Scored:
             if metric.needs == "decoder" and decoder_fault:
                 raise InputError(decoder_fault)
             # A method without a decoder, or a seed whose peers all failed, has no such score.
-            applies = {"decoder": sample.decoder, "seeds": sample.peers}.get(metric.needs, True)
+            has_input = {"decoder": sample.decoder, "seeds": sample.peers}.get(metric.needs, True)
+            applies = has_input and sample.codes.shape[1] >= metric.fewest_latents
             seed_global_generators(0)
-            scored.scores[name] = evaluate(name, metric, sample) if applies else {}
-        except Exception as error:
+            scored.keep(name, evaluate(name, metric, sample) if applies else {})
+        except (Exception, SystemExit) as error:
             scored.errors[name] = f"{name}: {describe(error, spec.plugin.files)}"
+            if isinstance(error, NotFinite):
+                scored.keep(name, error.finite)
+                scored.errors[name] = str(error)
     return scored

@@ -1,0 +1,247 @@
+"""The leaderboard as people read it. The terminal, the exports and the page all show these."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from ..leaderboard.contenders import BEST_MEAN, ONLY_SETTING, OWN_SEED, SEARCH_SEEDS
+from ..leaderboard.statistics import FEWEST_SEEDS
+from ..store.records import OTHER_SEEDS, Manifest
+from .numbers import Format
+
+Row = dict[str, Any]
+TEST = "Welch's test with Holm's correction, at the 5% level"
+RULES = {
+    OTHER_SEEDS: "Each seed is scored under the setting that did best on the other seeds.",
+    SEARCH_SEEDS: "A tuned method's setting was chosen on separate seeds.",
+    BEST_MEAN: "The setting with the best mean on these same seeds is shown, which is optimistic.",
+    OWN_SEED: "The setting was chosen on the one seed that is shown, which is optimistic.",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float = math.nan  # to sort by, if it is a number
+    bold: bool = False
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: list[list[Cell]]
+    notes: list[str] = field(default_factory=list)
+    footer: list[list[Cell]] = field(default_factory=list)
+
+
+class Board:
+    """One data set's rows of the leaderboard."""
+
+    def __init__(
+        self, manifest: Manifest, dataset: str, table: pd.DataFrame, keys: dict[str, list[str]]
+    ) -> None:
+        self.manifest, self.dataset, self.keys = manifest, dataset, keys
+        self.rows: list[Row] = table.to_dict("records")
+        self.rank_by = manifest.rank_by
+        self.scores = list(dict.fromkeys([self.rank_by, *manifest.scores]))
+        self.formats = {s: Format.of(table, s, ranks=s == self.rank_by) for s in self.scores}
+
+    def verdict(self, names: dict[str, str] | None = None) -> str:
+        """`names` are what to call the methods, instead of their labels."""
+        if all(row["behind_leader"] for row in self.rows):
+            return f"No method has a score for {self.rank_by}, so none is ranked."
+        return verdict(self.rows, names or {})
+
+    def lead(self) -> str:
+        """The numbers behind the verdict."""
+        scored = [row for row in self.rows[:2] if not math.isnan(row[self.rank_by])]
+        if not scored:
+            return ""
+        first, *second = (self.formats[self.rank_by].with_spread(r, self.rank_by) for r in scored)
+        runner_up = f", against {second[0]} for {scored[1]['method']}" if second else ""
+        seeds = counted(scored[0]["n_runs"], "seed")
+        return f"{scored[0]['method']} scores {first} on {self.rank_by} over {seeds}{runner_up}."
+
+    def cell(self, row: Row, score: str) -> Cell:
+        form, failed = self.formats[score], row[f"{score}_failed"]
+        detail = ""
+        if not math.isnan(row[score]):
+            interval, worst = form.interval(row, score), form(row[f"{score}_worst"])
+            detail = f"95% t interval {interval}; worst seed {worst}"
+        return Cell(
+            form.with_spread(row, score) + (" †" if failed else ""),
+            row[score],
+            bold=score == self.rank_by and not row["behind_leader"],
+            detail=detail,
+        )
+
+    def settings_used(self, row: Row) -> list[str]:
+        used = json.loads(row["settings_used"])
+        texts = [setting_text(one["params"], self.keys[row["method"]]) for one in used]
+        if len(used) == 1:
+            return texts
+        counts = [counted(one["seeds"], "seed") for one in used]
+        return [f"{text} ({count})" for text, count in zip(texts, counts, strict=True)]
+
+    def table(self) -> Table:
+        first, *others = self.scores
+        header = ["rank", "method", first, "worst seed", "standing", *others, "seeds", "seconds"]
+        rows = [
+            [
+                number(row["rank"]),
+                Cell(row["method"], bold=not row["behind_leader"]),
+                self.cell(row, first),
+                Cell(self.formats[first](row[f"{first}_worst"]), row[f"{first}_worst"]),
+                Cell(standing(row, self.rows, first)),
+                *(self.cell(row, score) for score in others),
+                seeds_cell(row),
+                Cell(f"{row['seconds']:.1f}", row["seconds"]),
+            ]
+            for row in self.rows
+        ]
+        if any(row["n_settings"] > 1 for row in self.rows):
+            header += ["settings tried", "settings used"]
+            for cells, row in zip(rows, self.rows, strict=True):
+                cells += [number(row["n_settings"]), Cell("; ".join(self.settings_used(row)))]
+        return Table(header, rows, self.notes(), self._yardsticks(len(header)))
+
+    def notes(self) -> list[str]:
+        direction = "lower" if self.manifest.scores[self.rank_by].lower_is_better else "higher"
+        return [
+            "Scores are the mean ± standard deviation over seeds.",
+            f"Methods are ranked by {self.rank_by}, where {direction} is better.",
+            bold_note(self.rows),
+            *self.selection_notes(),
+            *self.mark_notes(),
+        ]
+
+    def selection_notes(self) -> list[str]:
+        rules = dict.fromkeys(row["selection"] for row in self.rows)
+        by_metric = "Settings were chosen by {}, which needs no factors."
+        return [RULES.get(rule) or by_metric.format(rule) for rule in rules if rule != ONLY_SETTING]
+
+    def mark_notes(self) -> list[str]:
+        """What each dagger and dash means."""
+        notes = []
+        if any(row[f"{score}_failed"] for row in self.rows for score in self.scores):
+            notes.append(
+                "† Some runs failed, in training or on this score. Each counts as the worst "
+                "possible score, which is infinite for a score without a bound."
+            )
+        inapplicable = self.manifest.dataset(self.dataset).inapplicable
+        for metric in self.manifest.metrics:
+            score = metric.scores[0]
+            lacking = [
+                r["method"] for r in self.rows if math.isnan(r[score]) and not r[f"{score}_failed"]
+            ]
+            if reason := inapplicable.get(metric.name):
+                notes.append(f"{metric.name} does not apply to {self.dataset}: {reason}.")
+            elif lacking:
+                needs = {"decoder": "a decoder", "seeds": "two finished seeds"}
+                need = needs.get(metric.needs, "more latents")
+                notes.append(f"{metric.name} needs {need}, so it is missing for {listed(lacking)}.")
+        return notes
+
+    def _yardsticks(self, width: int) -> list[list[Cell]]:
+        footer = []
+        for level in ("ceiling", "chance"):
+            values = {
+                score: self.rows[0].get(f"{score}_{level}", math.nan) for score in self.scores
+            }
+            if not all(map(math.isnan, values.values())):
+                first, *others = (Cell(self.formats[s](value)) for s, value in values.items())
+                cells = [Cell(""), Cell(f"({level})"), first, Cell(""), Cell(""), *others]
+                footer.append(cells + [Cell("")] * (width - len(cells)))
+        return footer
+
+
+def boards(manifest: Manifest, leaderboard: pd.DataFrame) -> list[Board]:
+    keys = distinguishing_keys(manifest)
+    tables = leaderboard.groupby("dataset", sort=False)
+    return [Board(manifest, dataset, table, keys[dataset]) for dataset, table in tables]
+
+
+def overall_table(overall: pd.DataFrame) -> Table:
+    form, records = Format.of(overall, "percentile", ranks=True), overall.to_dict("records")
+    rows = [
+        [
+            number(row["rank"]),
+            Cell(row["method"], bold=not row["behind_leader"]),
+            Cell(form.with_spread(row, "percentile"), row["percentile"], not row["behind_leader"]),
+            Cell(standing(row, records, "percentile")),
+            Cell(f"{row['mean_rank']:.1f}", row["mean_rank"]),
+        ]
+        for row in records
+    ]
+    meaning = (
+        "A run's percentile is the share of its data set's runs that it beats. Each seed's are "
+        "averaged over the data sets, and the table gives their mean ± standard deviation."
+    )
+    header = ["rank", "method", "percentile", "standing", "mean rank"]
+    return Table(header, rows, [meaning, bold_note(records)])
+
+
+def verdict(rows: list[Row], names: dict[str, str]) -> str:
+    """Who leads, from the `behind_leader` column alone."""
+    labels: list[str] = [row["method"] for row in rows if not row["behind_leader"]]
+    leader, *close = (names.get(label, label) for label in labels)
+    if len(rows) == 1:
+        return f"{leader} is the only method."
+    if not close:
+        return f"{leader} is ahead of every other method."
+    return f"{leader} ranks first, but is not separated from {listed(close)}."
+
+
+def standing(row: Row, rows: list[Row], score: str) -> str:
+    if math.isnan(row[score]):
+        return "no score"
+    if row["behind_leader"]:
+        return "behind"
+    return "leader" if row is rows[0] else "not separated"
+
+
+def bold_note(rows: list[Row]) -> str:
+    note = f"Bold marks the leader and the methods that are not separated from it by {TEST}."
+    if min(row["n_runs"] for row in rows) < FEWEST_SEEDS:
+        note += f" The test needs at least {FEWEST_SEEDS} seeds."
+    return note
+
+
+def seeds_cell(row: Row) -> Cell:
+    failed = f" ({row['n_failed']} failed)" if row["n_failed"] else ""
+    return Cell(f"{row['n_runs']}{failed}", row["n_runs"])
+
+
+def number(value: int) -> Cell:
+    return Cell(str(value), value)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def setting_text(params: dict[str, Any], keys: list[str]) -> str:
+    return ", ".join(f"{key}={params[key]}" for key in keys if key in params)
+
+
+def distinguishing_keys(manifest: Manifest) -> dict[str, dict[str, list[str]]]:
+    """By data set and method, the keys that its settings differ in."""
+    seen: dict[tuple[str, str], dict[str, set[str]]] = {}
+    for setting in manifest.settings:
+        values = seen.setdefault((setting.dataset, setting.method), {})
+        for key, value in (setting.train | setting.options).items():
+            values.setdefault(key, set()).add(repr(value))
+    found: dict[str, dict[str, list[str]]] = {}
+    for (dataset, method), values in seen.items():
+        found.setdefault(dataset, {})[method] = [k for k, v in values.items() if len(v) > 1]
+    return found

@@ -1,0 +1,39 @@
+"""What methods and scores are called in a paper."""
+
+from dataclasses import dataclass
+
+from pylatexenc.latex2text import LatexNodes2Text
+
+from ..store.records import Manifest
+
+
+@dataclass(frozen=True)
+class Name:
+    """Text and LaTeX maths in turn. Only a title has maths: in a label, a $ is a dollar sign."""
+
+    parts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, title: str, label: str) -> "Name":
+        return cls(tuple(title.split("$")) if title else (label,))
+
+    def __str__(self) -> str:
+        """With its maths in Unicode."""
+        parts = list(self.parts)
+        parts[1::2] = [LatexNodes2Text().latex_to_text(f"${maths}$") for maths in parts[1::2]]
+        return "".join(parts)
+
+
+def method_names(manifest: Manifest) -> dict[str, Name]:
+    return {method.label: Name.of(method.title, method.label) for method in manifest.methods}
+
+
+def score_names(manifest: Manifest) -> dict[str, Name]:
+    """`dci_completeness` is "DCI completeness", and `active_latents` is "Active latents"."""
+    names = {}
+    for score, metric in manifest.scores.items():
+        words = score.replace("_", " ")
+        ending = words.removeprefix(metric.name.replace("_", " "))
+        title = metric.title + ending if metric.title and ending != words else ""
+        names[score] = Name.of(title, words[:1].upper() + words[1:])
+    return names
