@@ -1,5 +1,5 @@
 # Every method at its defaults, on manifolds and small pictures. docs/methods.md reads the results.
-seeds: [10, 11, 12, 13, 14, 15, 16]   # 17 methods take 7 seeds to separate
+seeds: [10, 11, 12, 13, 14, 15, 16]
 datasets:
   sector:
   scroll: {dim: 3}

@@ -1,10 +1,11 @@
 # Six settings each for GDRAE and beta-VAE on pictures, on a seed that is not reported.
 # sweeps/images.yaml takes the best of each. Put dSprites at the path below.
 seeds: [100]
-tune: true
 datasets:
   dsprites: {path: ../data/dsprites.npz, size: 16}
   rooms: {size: 16}
-methods: [gdrae, beta_vae]
+methods:
+  gdrae: {s_norm: [0.01, 0.1, 1], ortho: [0.1, 1]}
+  beta_vae: {beta: [1, 2, 4, 6, 8, 16]}
 metrics: [identifiability, mig, reconstruction, active_latents]
 train: {steps: 2000}

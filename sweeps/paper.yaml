@@ -28,13 +28,17 @@ methods:
   pca:
   gdrae_flow: {datasets: [sector, cube, scroll2_unequal]}
 
-  # An equal search on the sector: six settings each.
-  gdrae_tuned: {use: gdrae, <<: &search {tune: true, datasets: sector}}
-  gdrae_flow_tuned: {use: gdrae_flow, <<: *search}
-  alpha_tuned: {use: alpha, <<: *search}
-  beta_vae_tuned: {use: beta_vae, <<: *search}
-  grae_tuned: {use: grae, <<: *search}
-  rae_tuned: {use: rae, <<: *search}
+  # An equal search on the sector: six settings each, all on the reported seeds.
+  gdrae_tuned: {use: gdrae, s_norm: [0.003, 0.01, 0.03], ortho: [0.003, 0.03], datasets: sector}
+  gdrae_flow_tuned: {use: gdrae_flow, capacity: [3, 10, 30], spectral: [100, 1000], datasets: sector}
+  alpha_tuned: {use: alpha, latent_noise: [0.02, 0.05, 0.1], bound: [0.03, 1], datasets: sector}
+  beta_vae_tuned: {use: beta_vae, beta: [0.003, 0.01, 0.03, 0.1, 0.3, 1], datasets: sector}
+  grae_tuned: {use: grae, beta: [0.003, 0.01, 0.03, 0.1, 0.3, 1], datasets: sector}
+  rae_tuned:
+    use: rae
+    regularizer: [gradient_penalty, weight_decay, spectral_norm]
+    beta: [0.001, 0.01]
+    datasets: sector
 
   # GDRAE's ablations.
   no_reconstruction: {use: gdrae, reconstruction_weight: 0, <<: &ablated {datasets: [sector, cube]}}

@@ -47,7 +47,9 @@ def test_a_sweep_of_format_1_is_kept_when_its_name_is_used_again(tmp_path):
     assert main(["store", str(tmp_path), "--clean", "--yes"]) == 0
     store, keys = Store(tmp_path), pd.read_csv(STORES[0] / "old_runs.csv")["run"]
     assert {m.name: m.run_keys for m in store.manifests()}["old-0.1.0"] == set(keys)
-    assert all(store.intact_run(key, thorough=True) for key in keys)
+    before = Store(STORES[0])
+    assert [store.run(key) for key in keys] == [before.run(key) for key in keys]
+    assert len(list(tmp_path.glob("store/runs/*/*.safetensors"))) == len(keys)
 
 
 def test_a_users_model_of_format_1_is_said_to_be_unchecked(tmp_path, caplog):
