@@ -17,7 +17,7 @@ from disbench.bench.leaderboard.runs import runs_table
 from disbench.bench.leaderboard.tables import build_tables
 from disbench.bench.plugins.finding import find
 from disbench.bench.report import gallery
-from disbench.bench.report.figures import median_run
+from disbench.bench.report.figures import exhibits_of, median_run
 from disbench.bench.report.style import method_colours, panels, render
 from disbench.bench.store.store import Store
 
@@ -71,6 +71,7 @@ def tables() -> None:
     show(with_successes(ablated, "mcc", 0.99, "method", "dataset"))
     shown = [
         "rank",
+        "behind_leader",
         "identifiability",
         "mig",
         "reconstruction",
@@ -80,9 +81,8 @@ def tables() -> None:
     ]
     show(reference("images_leaderboard").set_index(["dataset", "method"])[shown])
     cpu = reference("cpu_leaderboard")
-    cpu["cell"] = [
-        f"{v:.2f} ({rank})" for v, rank in zip(cpu["identifiability"], cpu["rank"], strict=True)
-    ]
+    cells = cpu.apply("{0.identifiability:.2f} ± {0.identifiability_sd:.2f}".format, axis=1)
+    cpu["cell"] = cells.where(cpu["behind_leader"], "**" + cells + "**")
     show(cpu.pivot(index="method", columns="dataset", values="cell")[cpu["dataset"].unique()])
 
 
@@ -114,10 +114,8 @@ def true_structure(name: str) -> None:
 
 
 def strips(runs: pd.DataFrame, score: str, colours: dict[str, str]) -> list[Axes]:
-    datasets = list(runs["dataset"].unique())
-    axes = panels(
-        len(datasets), 2.1, 0.6 + 0.22 * runs["method"].nunique(), 5, sharex=True, sharey=True
-    )
+    datasets, height = list(runs["dataset"].unique()), 0.6 + 0.22 * runs["method"].nunique()
+    axes = panels(len(datasets), height, 5, 2.1 * min(len(datasets), 5), sharex=True, sharey=True)
     for ax, dataset in zip(axes, datasets, strict=True):
         for method, group in runs[runs["dataset"] == dataset].groupby("method", sort=False):
             ax.plot(
@@ -136,22 +134,17 @@ def figures(store: Store) -> None:
         method_colours(manifest),
     )
 
-    def exhibits(
-        dataset: str, method: str, score: str = "identifiability"
-    ) -> dict[str, np.ndarray]:
-        run = median_run(
-            chosen[(chosen["dataset"] == dataset) & (chosen["method"] == method)], score
-        )
-        return {
-            n.removeprefix("exhibit/"): a for n, a in store.arrays(run["run"], "exhibit/").items()
-        }
+    def exhibits(dataset: str, method: str, score: str = "identifiability") -> gallery.Exhibits:
+        runs = chosen[(chosen["dataset"] == dataset) & (chosen["method"] == method)]
+        factors = manifest.dataset(dataset).factors
+        return exhibits_of(store, median_run(runs, score)["run"], factors, colours[method])
 
     def sector() -> list[Axes]:
-        axes = panels(2 * len(SEARCHED), 1.9, 2, len(SEARCHED))
+        axes = panels(2 * len(SEARCHED), 2, len(SEARCHED), 1.9 * len(SEARCHED))
         for method, above, below in zip(SEARCHED, axes, axes[len(SEARCHED) :], strict=False):
             shown = exhibits("sector", method)
             gallery.coordinate_grid(above, shown)
-            gallery.codes(below, shown, [f"z{n}" for n in shown["latents"]], ["radius"])
+            gallery.codes(below, shown)
             above.set_title(method.removesuffix("_tuned"))
         return axes
 
@@ -161,13 +154,13 @@ def figures(store: Store) -> None:
             for d in ("hues_55", "hues_full")
             for m in ("alpha", "alpha_plain", "alpha_dense")
         ]
-        axes = panels(len(cases), 3.4, 1.7, 3)
+        axes = panels(len(cases), 1.7, 3, 10.2)
         for ax, (dataset, method) in zip(axes, cases, strict=True):
             shown = exhibits(dataset, method, "mig")
             gallery.picture(
                 ax,
-                shown["traversals_png"],
-                [f"z{n}" for n in shown["latents"]],
+                shown.arrays["traversals_png"],
+                shown.latents,
                 f"{method} on {dataset}",
             )
         return axes
@@ -189,7 +182,7 @@ def figures(store: Store) -> None:
         ),
     }
     for name, draw in drawings.items():
-        (ROOT / f"docs/figures/{name}.png").write_bytes(render(draw)[2])
+        (ROOT / f"docs/figures/{name}.png").write_bytes(render(draw)[1])
 
 
 if __name__ == "__main__":

@@ -57,6 +57,13 @@ def false_separations(draw: Draw, methods: int, seeds: int) -> float:
     return np.mean([behind(sweep).any() for sweep in draw((TRIALS, methods, seeds))])
 
 
+def among_worse(seeds: int) -> float:
+    """Ruling out ten methods that are far worse must not expose six equal ones."""
+    sweeps = bell((TRIALS, 16, seeds))
+    sweeps[:, 6:] -= 50 * SPREAD
+    return np.mean([behind(sweep)[:6].any() for sweep in sweeps])
+
+
 def unlike_shapes(seeds: int) -> float:
     draw, mean = SHAPES["Two modes, a tenth bad"]
     pairs = zip(draw((TRIALS, seeds)), RNG.normal(mean, 0.01, (TRIALS, seeds)), strict=True)
@@ -93,7 +100,9 @@ if __name__ == "__main__":
         for name, (draw, _) in SHAPES.items()
         for methods in (2, 6, 16)
     }
-    show("False separations", rates | {"Unlike shapes": list(map(unlike_shapes, SEEDS))})
+    rates["Six among ten far worse"] = list(map(among_worse, SEEDS))
+    rates["Unlike shapes"] = list(map(unlike_shapes, SEEDS))
+    show("False separations", rates)
     show("Found", {f"{m} methods": [power(m, n) for n in SEEDS] for m in (2, 6, 16)})
     rules = ("`tune: true`", "`select: other_seeds`", "`select: best`")
     found = {rule: np.transpose([selection(rule, n) for n in SEEDS]) for rule in rules}

@@ -59,6 +59,11 @@ def test_five_seeds_separate_a_clear_leader_from_fifteen_rivals():
     assert ranked([good] + [bad] * 15).behind_leader.tolist() == [False] + [True] * 15
 
 
+def test_each_rival_that_is_ruled_out_eases_the_correction_for_the_rest():
+    corrected = statistics.against_leader(np.array([0.04, 0.001, 0.01]))
+    assert corrected == pytest.approx([0.04 * 1, 0.001 * 6, 0.01 * 3])
+
+
 def test_methods_without_spread_are_separated_unless_they_are_equal():
     methods = [[0.3] * 3, [0.1 + 0.2] * 3, [0.2] * 3]
     assert ranked(methods).behind_leader.tolist() == [False, False, True]

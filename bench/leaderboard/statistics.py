@@ -102,18 +102,29 @@ def welch(methods: Sequence[Seeds], ahead: np.ndarray, behind: np.ndarray) -> np
     return np.select([infinitely_worse, too_few | equal], [0.0, 1.0], p_values)
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
+def step_down(p_values: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
+    """Corrected p-values. The smallest gets the first multiplier, and so on."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * multipliers)
     return adjusted.clip(max=1)
 
 
-def rank(methods: Sequence[Seeds]) -> Ranking:
-    """By mean. A method without scores comes last, and counts as behind the leader.
+def holm(p_values: np.ndarray) -> np.ndarray:
+    return step_down(p_values, np.arange(len(p_values), 0, -1))
 
-    The tests are corrected for every pair, since the scores decide which method is the leader.
+
+def against_leader(p_values: np.ndarray) -> np.ndarray:
+    """Corrected p-values of the leader's rivals, which are ruled out one at a time.
+
+    The scores chose the leader, so each step allows for every pair of the methods that are left.
     """
+    methods_left = np.arange(len(p_values) + 1, 1, -1)
+    return step_down(p_values, special.comb(methods_left, 2))
+
+
+def rank(methods: Sequence[Seeds]) -> Ranking:
+    """By mean. A method without scores comes last, and counts as behind the leader."""
     means = np.array([method.mean for method in methods])
     failures = [method.failed.sum() for method in methods]
     order = np.lexsort((failures, -means))  # which puts NaN last
@@ -124,6 +135,9 @@ def rank(methods: Sequence[Seeds]) -> Ranking:
     p_values[scored, scored] = 1
     if len(scored) > 1:
         ahead, behind = (scored[side] for side in np.triu_indices(len(scored), 1))
-        p_values[ahead, behind] = p_values[behind, ahead] = holm(welch(methods, ahead, behind))
+        uncorrected, has_leader = welch(methods, ahead, behind), ahead == order[0]
+        corrected = holm(uncorrected)
+        corrected[has_leader] = against_leader(uncorrected[has_leader])
+        p_values[ahead, behind] = p_values[behind, ahead] = corrected
     not_separated = p_values[order[0]] >= ALPHA
     return Ranking(order, ranks, ~not_separated, p_values)

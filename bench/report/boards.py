@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import dropwhile
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from ..store.records import OTHER_SEEDS, Manifest
 from .numbers import Format
 
 Row = dict[str, Any]
-TEST = "Welch's test with Holm's correction, at the 5% level"
+TEST = "Welch's test at the 5% level, corrected for multiple comparisons"
 RULES = {
     OTHER_SEEDS: "Each seed is scored under the setting that did best on the other seeds.",
     SEARCH_SEEDS: "A tuned method's setting was chosen on separate seeds.",
@@ -63,9 +64,15 @@ class Board:
         if not scored:
             return ""
         first, *second = (self.formats[self.rank_by].with_spread(r, self.rank_by) for r in scored)
-        runner_up = f", against {second[0]} for {scored[1]['method']}" if second else ""
+        runner_up = (
+            f", against {second[0]} for {scored[1]['method']} in second place" if second else ""
+        )
         seeds = counted(scored[0]["n_runs"], "seed")
-        return f"{scored[0]['method']} scores {first} on {self.rank_by} over {seeds}{runner_up}."
+        text = f"{scored[0]['method']} scores {first} on {self.rank_by} over {seeds}{runner_up}."
+        below_a_loser = dropwhile(lambda row: not row["behind_leader"], self.rows)
+        if erratic := [row["method"] for row in below_a_loser if not row["behind_leader"]]:
+            text += f" The seeds of {listed(erratic)} score less, but too unevenly to be sure."
+        return text
 
     def cell(self, row: Row, score: str) -> Cell:
         form, failed = self.formats[score], row[f"{score}_failed"]
@@ -90,16 +97,16 @@ class Board:
 
     def table(self) -> Table:
         first, *others = self.scores
-        header = ["rank", "method", first, "worst seed", "standing", *others, "seeds", "seconds"]
+        header = ["rank", "method", first, "worst seed", "seeds", "standing", *others, "seconds"]
         rows = [
             [
                 number(row["rank"]),
                 Cell(row["method"], bold=not row["behind_leader"]),
                 self.cell(row, first),
                 Cell(self.formats[first](row[f"{first}_worst"]), row[f"{first}_worst"]),
+                seeds_cell(row),
                 Cell(standing(row, self.rows, first)),
                 *(self.cell(row, score) for score in others),
-                seeds_cell(row),
                 Cell(f"{row['seconds']:.1f}", row["seconds"]),
             ]
             for row in self.rows
@@ -155,7 +162,7 @@ class Board:
             }
             if not all(map(math.isnan, values.values())):
                 first, *others = (Cell(self.formats[s](value)) for s, value in values.items())
-                cells = [Cell(""), Cell(f"({level})"), first, Cell(""), Cell(""), *others]
+                cells = [Cell(""), Cell(f"({level})"), first, *[Cell("")] * 3, *others]
                 footer.append(cells + [Cell("")] * (width - len(cells)))
         return footer
 

@@ -127,21 +127,23 @@ def _of_one_run(board: Board, run: Any, store: Store, factors: list[str]) -> Ite
     method, score, figure = run["method"], board.rank_by, partial(Figure, board.dataset)
     shown = exhibits_of(store, run["run"], factors, method_colours(board.manifest)[method])
     setting = setting_text(json.loads(run["params"]), board.keys[method])
-    which = f"This is seed {run['seed']}" + (f", with {setting}" if setting else "")
+    which = f"This is seed {run['seed']}" + (f" with {setting}" if setting else "")
     if pd.notna(run[score]):
-        which += f". Its {score} of {board.formats[score](run[score])} is the method's median"
+        which += f", the middle one by {score}, at {board.formats[score](run[score])}"
+    title = str(method_names(board.manifest)[method])
+    heading = title if title.lower() == method.lower() else f"{title} ({method})"
     has_pictures = "traversals_png" in shown.arrays
     if has_pictures:
         yield figure(
             f"traversals_{method}",
-            method,
+            heading,
             f"{which}. Each row moves one latent across its range while the others stay fixed, and "
             "names the factor that it holds best. Below are examples and their reconstructions.",
             partial(gallery.picture_traversals, shown),
         )
     yield figure(
         f"method_{method}",
-        f"{method}: latents and losses" if has_pictures else method,
+        f"{heading}: latents and losses" if has_pictures else heading,
         " ".join([f"{which}.", *(panel.meaning for panel in gallery.panels_of(shown))]),
         partial(gallery.run_gallery, shown),
         is_listed=not has_pictures,

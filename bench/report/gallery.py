@@ -193,15 +193,8 @@ def _curves(ax: Axes, shown: Exhibits) -> None:
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.yaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    spacing: Any = {
-        "labelspacing": 0.1,
-        "handlelength": 0.8,
-        "handletextpad": 0.4,
-        "borderaxespad": 0,
-    }
-    ax.legend(lines, shown.curves.keys(), fontsize=8, loc="upper right", **spacing).set_in_layout(
-        False
-    )
+    legend = ax.legend(lines, shown.curves.keys(), fontsize=8, labelspacing=0.1, handlelength=0.8)
+    legend.set_in_layout(False)
 
 
 # By the array that each needs.
