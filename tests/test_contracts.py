@@ -92,3 +92,9 @@ def test_the_check_and_list_commands(tmp_path, capsys):
     assert (
         "Higgins" in listing and "beta=4.0 (vectors: 0.03)" in listing and "weight=1.0" in listing
     )
+
+
+@pytest.mark.parametrize("name", ["mean", "lr_factor"])
+def test_a_hyperparameter_that_hides_a_function_is_named(tmp_path, name):
+    path = write_method(tmp_path, extra=f"{name}: float = 0.5")
+    assert f"hides Method.{name}()" in failures(path)["loads"]

@@ -23,6 +23,7 @@ from disbench.bench.report.paper_table import PaperTable
 from disbench.bench.report.terminal import print_leaderboard
 
 ODD = "=β_<b>$x^$ & 50% | [a]"
+VERDICT = r"(m\d[m\d, and]* (ranks? first|is ahead|is the only)|No method has)[^.]*\."
 ARTICLE = r"\documentclass[10pt]{article}\usepackage{booktabs}\begin{document}%s\end{document}"
 
 
@@ -37,7 +38,7 @@ def terminal_view(manifest, tables):
     text, rows = console.file.getvalue(), []
     for line in text.splitlines():
         cells = re.split(" {2,}", re.sub(r"\x1b\[\d*m", "", line))
-        if cells[0].isdigit():
+        if re.fullmatch(r"\d+|–", cells[0]):
             rows.append((cells[1], cells[2], "\x1b[1m" in line))
     return rows, text
 
@@ -117,9 +118,7 @@ def test_every_output_agrees_with_the_csv(case):
     close = csv["method"][~csv["behind_leader"]].tolist()
     for view in (terminal_view, page_view, markdown_view):
         text = views[view][1]
-        verdict = re.search(r"(m\d (ranks first|is ahead|is the only)|No method has)[^.]*\.", text)[
-            0
-        ]
+        verdict = re.search(VERDICT, text)[0]
         assert re.findall(r"m\d", verdict) == close and "tied" not in text
 
 
@@ -147,6 +146,12 @@ def test_names_stay_text_in_markdown_and_spreadsheets():
     assert pd.read_csv(io.BytesIO(exports.to_csv(tables.leaderboard)))["method"][0] == f"'{ODD}"
 
 
+def test_a_titles_maths_stays_maths_in_markdown():
+    titles = {"a": r"$\beta$-VAE with $\|J\|_F^2 < 1$"}
+    text = exports.to_markdown(paper_table(*invented({"a": [[0.5]]}, titles=titles))).decode()
+    assert r"| β-VAE with $\Vert J\Vert _F^2 \lt 1$ |" in text
+
+
 @pytest.mark.parametrize("title", ["$x", r"$\input{a}$", "$x%$", r"$\frac{1$", 3])
 def test_a_title_that_would_not_compile_is_refused(title):
     with pytest.raises(InputError, match="title"):
@@ -161,9 +166,9 @@ def test_a_large_table_with_any_names_fits_an_article_unshrunk(tmp_path):
     scores = {name: rng.random((2, 3)) for name in names} | {"flaky": [[FAILS, 1, 1]]}
     datasets = {name: {"use": "sector"} for name in ("данные", "dannye", "a_very_long_name " * 4)}
     metrics = ["mcc", "reconstruction", "mig", "dci", "identifiability", "infomec"]
-    titles = {"method_0": r"$\beta_{\mathrm{TC}}^2$-VAE & co"}
+    titles = {"method_0": r"$\beta_{\mathrm{TC}}^2 \le 1$-VAE & co"}
     latex = to_latex(paper_table(*invented(scores, datasets, titles=titles, metrics=metrics)))
-    assert r"$\beta_{\mathrm{TC}}^2$-VAE \& co" in latex.decode()
+    assert r"$\beta_{\mathrm{TC}}^2 \leq 1$-VAE" in latex.decode()
     assert rb"\label{tab:sweep}" in latex and b"DCI" in latex and b"resizebox" not in latex
     write(tmp_path / "a.tex", ARTICLE % f"\n{latex.decode()}\n")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "a.tex"]

@@ -12,6 +12,7 @@ from PIL import Image
 
 from disbench.bench.cli import main
 from disbench.bench.report import gallery, style
+from disbench.bench.report.names import Name
 from disbench.bench.store.store import Store
 
 ODD = "=β_<b>$x^$ & 50% | [a]"
@@ -23,7 +24,7 @@ SWEEP = f"""
     methods:
       "{ODD}": {{use: beta_vae, beta: [0.03, 1], network: mlp}}
       broken:
-      pca:
+      pca: {{title: 'PCA$_{{\\mathbb{{R}}}}$'}}
     metrics: [mcc, mig, reconstruction, active_latents]
     train: {{steps: 10, width: 8}}
 """
@@ -187,6 +188,13 @@ def test_faint_cells_of_a_matrix_keep_their_shades():
     shades = [picture.getpixel((x * picture.width, (1 - y) * picture.height)) for x, y in corners]
     assert (np.diff(shades) < -2).all()
     assert [text.get_text() for text in drawn[0].texts][:3] == ["0.00", "0.04", "0.08"]
+
+
+def test_a_label_keeps_its_whole_name_and_typesets_only_a_titles_maths():
+    assert style.label("sparse autoencoder with its penalty removed").endswith("\nremoved")
+    assert style.label("$5 or $6, 二") == r"\$5 or \$6, Er"
+    title = Name.of(r"$\alpha$ and $\frac{1}{2} + x^2$ too", "")
+    assert style.label(title, 5) == "α and\n" + r"$\frac{1}{2} + x^2$ too"
 
 
 def test_panels_name_the_factor_that_the_latents_hold_and_count_steps():

@@ -10,7 +10,7 @@ from .summaries import has_failed, sign
 
 COLUMNS = [
     *("method", "rank", "behind_leader", "n_runs", "percentile"),
-    *("percentile_sd", "percentile_low", "percentile_high", "mean_rank"),
+    *("percentile_sd", "percentile_low", "percentile_high", "percentile_failed", "mean_rank"),
 ]
 
 
@@ -44,6 +44,7 @@ def overall_table(
             *(method, rank, is_behind, len(seeds.scores), seeds.mean),
             statistics.standard_deviation(seeds.scores),
             *np.clip(statistics.t_interval(seeds.scores), 0, 1),
+            seeds.failed.sum(),
             mean_ranks[method],
         )
         for (method, seeds), rank, is_behind in zip(

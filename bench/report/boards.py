@@ -12,15 +12,15 @@ import pandas as pd
 from ..leaderboard.contenders import BEST_MEAN, ONLY_SETTING, OWN_SEED, SEARCH_SEEDS
 from ..leaderboard.statistics import FEWEST_SEEDS
 from ..store.records import OTHER_SEEDS, Manifest
-from .numbers import Format
+from .numbers import MISSING, Format
 
 Row = dict[str, Any]
 TEST = "Welch's test at the 5% level, corrected for multiple comparisons"
 RULES = {
-    OTHER_SEEDS: "Each seed is scored under the setting that did best on the other seeds.",
-    SEARCH_SEEDS: "A tuned method's setting was chosen on separate seeds.",
-    BEST_MEAN: "The setting with the best mean on these same seeds is shown, which is optimistic.",
-    OWN_SEED: "The setting was chosen on the one seed that is shown, which is optimistic.",
+    OTHER_SEEDS: "each seed is scored under the setting that did best on the other seeds.",
+    SEARCH_SEEDS: "the setting was chosen on separate seeds.",
+    BEST_MEAN: "the setting with the best mean on these same seeds is shown, which is optimistic.",
+    OWN_SEED: "the setting was chosen on the one seed that is shown, which is optimistic.",
 }
 
 
@@ -75,13 +75,12 @@ class Board:
         return text
 
     def cell(self, row: Row, score: str) -> Cell:
-        form, failed = self.formats[score], row[f"{score}_failed"]
-        detail = ""
+        form, detail = self.formats[score], ""
         if not math.isnan(row[score]):
             interval, worst = form.interval(row, score), form(row[f"{score}_worst"])
             detail = f"95% t interval {interval}; worst seed {worst}"
         return Cell(
-            form.with_spread(row, score) + (" †" if failed else ""),
+            form.marked(row, score),
             row[score],
             bold=score == self.rank_by and not row["behind_leader"],
             detail=detail,
@@ -100,12 +99,12 @@ class Board:
         header = ["rank", "method", first, "worst seed", "seeds", "standing", *others, "seconds"]
         rows = [
             [
-                number(row["rank"]),
+                Cell(MISSING) if math.isnan(row[first]) else number(row["rank"]),
                 Cell(row["method"], bold=not row["behind_leader"]),
                 self.cell(row, first),
                 Cell(self.formats[first](row[f"{first}_worst"]), row[f"{first}_worst"]),
                 seeds_cell(row),
-                Cell(standing(row, self.rows, first)),
+                Cell(standing(row, first)),
                 *(self.cell(row, score) for score in others),
                 Cell(f"{row['seconds']:.1f}", row["seconds"]),
             ]
@@ -114,7 +113,7 @@ class Board:
         if any(row["n_settings"] > 1 for row in self.rows):
             header += ["settings tried", "settings used"]
             for cells, row in zip(rows, self.rows, strict=True):
-                cells += [number(row["n_settings"]), Cell("; ".join(self.settings_used(row)))]
+                cells += [tried_cell(row), Cell("; ".join(self.settings_used(row)))]
         return Table(header, rows, self.notes(), self._yardsticks(len(header)))
 
     def notes(self) -> list[str]:
@@ -127,10 +126,18 @@ class Board:
             *self.mark_notes(),
         ]
 
-    def selection_notes(self) -> list[str]:
-        rules = dict.fromkeys(row["selection"] for row in self.rows)
-        by_metric = "Settings were chosen by {}, which needs no factors."
-        return [RULES.get(rule) or by_metric.format(rule) for rule in rules if rule != ONLY_SETTING]
+    def selection_notes(self, names: dict[str, str] | None = None) -> list[str]:
+        """How settings were chosen, and for which methods. `names` are as for the verdict."""
+        methods: dict[str, list[str]] = {}
+        for row in sorted(self.rows, key=lambda row: row["method"]):
+            if row["selection"] != ONLY_SETTING:
+                name = (names or {}).get(row["method"]) or row["method"]
+                methods.setdefault(row["selection"], []).append(name)
+        return [
+            f"For {listed(own)}, "
+            + RULES.get(rule, f"the setting was chosen by {rule}, which needs no factors.")
+            for rule, own in methods.items()
+        ]
 
     def mark_notes(self) -> list[str]:
         """What each dagger and dash means."""
@@ -138,7 +145,8 @@ class Board:
         if any(row[f"{score}_failed"] for row in self.rows for score in self.scores):
             notes.append(
                 "† Some runs failed, in training or on this score. Each counts as the worst "
-                "possible score, which is infinite for a score without a bound."
+                "possible score, which is infinite for a score without a bound. In the test, "
+                "failures do not add to the spread of the method that is behind."
             )
         inapplicable = self.manifest.dataset(self.dataset).inapplicable
         for metric in self.manifest.metrics:
@@ -179,37 +187,51 @@ def overall_table(overall: pd.DataFrame) -> Table:
         [
             number(row["rank"]),
             Cell(row["method"], bold=not row["behind_leader"]),
-            Cell(form.with_spread(row, "percentile"), row["percentile"], not row["behind_leader"]),
-            Cell(standing(row, records, "percentile")),
+            Cell(form.marked(row, "percentile"), row["percentile"], not row["behind_leader"]),
+            Cell(standing(row, "percentile")),
             Cell(f"{row['mean_rank']:.1f}", row["mean_rank"]),
         ]
         for row in records
     ]
     meaning = (
         "A run's percentile is the share of its data set's runs that it beats. Each seed's are "
-        "averaged over the data sets, and the table gives their mean ± standard deviation."
+        "averaged over the data sets, and the table gives their mean ± standard deviation. A "
+        "percentile ignores how large a lead or a loss is, so this order can differ from that of "
+        "the means."
     )
     header = ["rank", "method", "percentile", "standing", "mean rank"]
-    return Table(header, rows, [meaning, bold_note(records)])
+    failures = (
+        ["† Some runs failed, and beat no others."] if overall["percentile_failed"].any() else []
+    )
+    return Table(header, rows, [meaning, bold_note(records), *failures])
 
 
 def verdict(rows: list[Row], names: dict[str, str]) -> str:
-    """Who leads, from the `behind_leader` column alone."""
-    labels: list[str] = [row["method"] for row in rows if not row["behind_leader"]]
-    leader, *close = (names.get(label, label) for label in labels)
+    """Who leads, from the `rank` and `behind_leader` columns alone."""
+    first: list[str] = []
+    close: list[str] = []
+    for row in rows:
+        if not row["behind_leader"]:
+            (first if row["rank"] == 1 else close).append(names.get(row["method"]) or row["method"])
     if len(rows) == 1:
-        return f"{leader} is the only method."
+        return f"{first[0]} is the only method."
+    leaders, is_one = listed(first), len(first) == 1
+    if not close and is_one:
+        return f"{leaders} is ahead of every other method."
     if not close:
-        return f"{leader} is ahead of every other method."
-    return f"{leader} ranks first, but is not separated from {listed(close)}."
+        return f"{leaders} rank first, with equal means."
+    lead = "ranks first, but is" if is_one else "rank first, with equal means, but are"
+    has_test = min(rows[0]["n_runs"], max(row["n_runs"] for row in rows[1:])) >= FEWEST_SEEDS
+    reason = "" if has_test else f", because the test needs {FEWEST_SEEDS} seeds"
+    return f"{leaders} {lead} not separated from {listed(close)}{reason}."
 
 
-def standing(row: Row, rows: list[Row], score: str) -> str:
+def standing(row: Row, score: str) -> str:
     if math.isnan(row[score]):
         return "no score"
     if row["behind_leader"]:
         return "behind"
-    return "leader" if row is rows[0] else "not separated"
+    return "leader" if row["rank"] == 1 else "not separated"
 
 
 def bold_note(rows: list[Row]) -> str:
@@ -222,6 +244,12 @@ def bold_note(rows: list[Row]) -> str:
 def seeds_cell(row: Row) -> Cell:
     failed = f" ({row['n_failed']} failed)" if row["n_failed"] else ""
     return Cell(f"{row['n_runs']}{failed}", row["n_runs"])
+
+
+def tried_cell(row: Row) -> Cell:
+    failures = row["n_failed_in_search"]
+    failed = f" ({counted(failures, 'run')} failed)" if failures else ""
+    return Cell(f"{row['n_settings']}{failed}", row["n_settings"])
 
 
 def number(value: int) -> Cell:

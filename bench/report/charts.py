@@ -14,11 +14,13 @@ from matplotlib.ticker import MaxNLocator
 
 from ..leaderboard.runs import SQUARED_ERROR
 from ..leaderboard.summaries import has_failed
-from .style import annotated_matrix, panels, wrapped
+from .names import Name
+from .style import annotated_matrix, label, panels
 
 MOST_TICKS = 6
 MARKERS = "osD^v<>P"
 LEGEND_COLUMNS = 3
+LINE_HEIGHT = 0.14  # inches
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Look:
     """How methods and scores appear."""
 
     colours: dict[str, str]
-    methods: dict[str, str]
-    scores: dict[str, str]
+    methods: dict[str, Name]
+    scores: dict[str, Name]
 
 
 def scores_over_seeds(
@@ -64,14 +66,14 @@ def violins(runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Lo
 
 def _score_panels(board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
     """One for each score, with a row for each method."""
-    names = [wrapped(look.methods[method]) for method in board["method"]]
-    row_height = 0.3 if any("\n" in name for name in names) else 0.21
+    names = [label(look.methods[method]) for method in board["method"]]
+    row_height = 0.07 + LINE_HEIGHT * _most_lines(names)
     axes = panels(len(scores), 0.75 + row_height * len(names), sharey=True)
     for ax, score in zip(axes, scores, strict=True):
         for level, line in (("ceiling", "--"), ("chance", ":")):
             if f"{score}_{level}" in board:
                 ax.axvline(board[f"{score}_{level}"].iloc[0], color="0.4", ls=line, lw=0.9)
-        ax.set(title=wrapped(look.scores[score], 20), ylim=(len(names) - 0.5, -0.5))
+        ax.set(title=label(look.scores[score], 20), ylim=(len(names) - 0.5, -0.5))
         ax.xaxis.set_major_locator(MaxNLocator(3))
     axes[0].set_yticks(range(len(names)), names)
     return axes
@@ -91,29 +93,34 @@ def sensitivity(
         means = own[score].groupby(position).mean()
         ax.plot(means, "-" if numeric else "_", color=colour, markersize=20)
         every = (len(levels) - 1) // MOST_TICKS + 1
-        labels = [wrapped(level, 14) for level in levels[::every]]
+        labels = [label(level, 14) for level in levels[::every]]
         ax.set_xticks(range(0, len(levels), every), labels, rotation=0 if numeric else 15)
-        ax.set(title=wrapped(look.methods[method], 30), xlabel=key, xlim=(-0.5, len(levels) - 0.5))
+        ax.set(
+            title=label(look.methods[method], 30),
+            xlabel=label(key, 30),
+            xlim=(-0.5, len(levels) - 0.5),
+        )
     for ax in axes[::2]:
-        ax.set_ylabel(wrapped(look.scores[score], 24))
+        ax.set_ylabel(label(look.scores[score], 24))
     return axes
 
 
 def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
     methods = dict(list(runs.groupby("method", sort=False)))
-    legend_height = 0.1 + 0.19 * math.ceil(len(methods) / LEGEND_COLUMNS)
+    names = [label(look.methods[method], 22) for method in methods]
+    legend_rows = math.ceil(len(methods) / LEGEND_COLUMNS)
+    legend_height = 0.1 + (0.05 + LINE_HEIGHT * _most_lines(names)) * legend_rows
     height = 2.3 + legend_height
     axes = panels(2, height, sharey=True)
     labels = {SQUARED_ERROR: "Reconstruction error", "seconds": "Training seconds"}
-    for ax, (column, label) in zip(axes, labels.items(), strict=True):
+    for ax, (column, meaning) in zip(axes, labels.items(), strict=True):
         style: Any = {"markersize": 4, "alpha": 0.7, "mew": 0, "rasterized": len(runs) > 500}
         for method, group in methods.items():
             marker = MARKERS[list(look.colours).index(method) % len(MARKERS)]
             ax.plot(group[column], group[score], marker, color=look.colours[method], **style)
-        ax.set_xlabel(label)
-    axes[0].set_ylabel(wrapped(look.scores[score], 24))
+        ax.set_xlabel(meaning)
+    axes[0].set_ylabel(label(look.scores[score], 24))
     figure: Any = axes[0].figure
-    names = [look.methods[method][:24] for method in methods]
     figure.legend(axes[0].lines, names, loc="lower center", ncols=LEGEND_COLUMNS)
     figure.get_layout_engine().set(rect=(0, legend_height / height, 1, 1))
     return axes
@@ -123,7 +130,11 @@ def metric_agreement(runs: pd.DataFrame, scores: list[str], look: Look) -> list[
     (ax,) = axes = panels(1, 1.3 + 0.27 * len(scores))
     matrix = runs[scores].corr("spearman").to_numpy()
     annotated_matrix(ax, matrix, sns.color_palette("vlag", as_cmap=True), -1, 1)
-    names = [look.scores[score][:26] for score in scores]
+    names = [label(look.scores[score], 26) for score in scores]
     ax.set_xticks(range(len(scores)), names, rotation=35, ha="right")
     ax.set_yticks(range(len(scores)), names)
     return axes
+
+
+def _most_lines(labels: list[str]) -> int:
+    return max((text.count("\n") + 1 for text in labels), default=1)

@@ -34,7 +34,7 @@ def to_markdown(table: PaperTable) -> bytes:
         [_name(table.method_names[method]), *(_cell(c.cell(method)) for c in table.columns)]
         for method in table.methods
     ]
-    names = {label: str(name) for label, name in table.method_names.items()}
+    names = table.plain_names
     verdicts = [f"- {_escape(f'{b.dataset}: {b.verdict(names)}')}" for b in table.boards]
     parts = [_markdown(header, rows), _escape(table.caption(table.columns)), "\n".join(verdicts)]
     if settings := table.settings():
@@ -51,11 +51,19 @@ def _markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def _escape(text: str) -> str:
-    return MARKDOWN_SPECIAL.sub(r"\\\1", " ".join(text.split()))
+    return MARKDOWN_SPECIAL.sub(r"\\\1", re.sub(r"\s+", " ", text))
 
 
 def _name(name: Name) -> str:
-    return _escape(str(name))  # not every renderer of Markdown has maths
+    # A bar would end the table's cell, and a < could start a tag.
+    symbols = {r"\|": r"\Vert ", "|": r"\vert ", "<": r"\lt ", ">": r"\gt "}
+
+    def maths(part: str) -> str:
+        for symbol, command in symbols.items():
+            part = part.replace(symbol, command)
+        return f"${' '.join(part.split())}$"
+
+    return name.written(_escape, maths)
 
 
 def _cell(cell: Cell) -> str:

@@ -72,11 +72,7 @@ def exhibits_of(store: Store, key: str, factors: list[str], colour: str) -> gall
 
 def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
     manifest, figure, score = board.manifest, partial(Figure, board.dataset), board.rank_by
-    look = charts.Look(
-        method_colours(manifest),
-        {label: str(name) for label, name in method_names(manifest).items()},
-        {score: str(name) for score, name in score_names(manifest).items()},
-    )
+    look = charts.Look(method_colours(manifest), method_names(manifest), score_names(manifest))
     rows, chosen, runs = (
         table[table["dataset"] == board.dataset]
         for table in (tables.leaderboard, tables.chosen, tables.runs)
@@ -95,7 +91,7 @@ def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
             "violins",
             "Distribution over seeds",
             "Each violin is a smoothed histogram of a method's seeds, from its lowest score to its "
-            f"highest. The bar is the median. {YARDSTICKS}",
+            f"highest finite one. The bar is the median. {YARDSTICKS}",
             partial(charts.violins, chosen, rows, scores, look),
         )
     if score not in scores:

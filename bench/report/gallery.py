@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullLocat
 from PIL import Image
 
 from ..scoring.metric import ACTIVE_SHARE
-from .style import COLOURS, annotated_matrix, panels, wrapped
+from .style import COLOURS, annotated_matrix, label, panels
 
 Arrays = dict[str, np.ndarray]
 MOST_PANELS = 12
@@ -73,13 +73,13 @@ def contact_sheet(sheet: Arrays) -> list[Axes]:
     names = factor_names(sheet)
     if "sheet_png" in sheet:
         axes = panels(1, 0.3 + PICTURE_ROW * max(len(names), 1))
-        picture(axes[0], sheet["sheet_png"], [wrapped(name, 14) for name in names])
+        picture(axes[0], sheet["sheet_png"], [label(name, 14) for name in names])
         return axes
     axes = panels(min(len(names), MOST_PANELS) or 1, 2.0)
     for column, ax in enumerate(axes):
         shades = sheet["values"][:, column] if names else None
         ax.scatter(sheet["points"][:, 0], sheet["points"][:, 1], c=shades, s=6, rasterized=True)
-        _bare(ax, wrapped(names[column]) if names else "")
+        _bare(ax, label(names[column]) if names else "")
     return axes
 
 
@@ -88,7 +88,7 @@ def picture_traversals(shown: Exhibits) -> list[Axes]:
     rows = [len(shown.latents), 2]
     axes = panels(2, 0.4 + PICTURE_ROW * sum(rows) / 2, across=1, height_ratios=rows)
     labels = [
-        f"{z}\n{wrapped(held, 14)}".strip()
+        f"{z}\n{label(held, 14)}".strip()
         for z, held in zip(shown.latents, shown.holdings(), strict=True)
     ]
     picture(axes[0], shown.arrays["traversals_png"], labels, "Traversals")
@@ -143,7 +143,7 @@ def codes(ax: Axes, shown: Exhibits) -> None:
     points = np.pad(points, ((0, 0), (0, 2 - points.shape[1])))
     shades = None if factor is None else shown.arrays["values"][:, factor]
     ax.scatter(points[:, 0], points[:, 1], c=shades, s=4, rasterized=True)
-    title = "Codes" if factor is None else wrapped(f"Codes, by {shown.factors[factor]}", 22)
+    title = "Codes" if factor is None else label(f"Codes, by {shown.factors[factor]}", 22)
     ax.set(title=title, xticks=[], yticks=[], xlabel=shown.latents[0])
     ax.set_ylabel(shown.latents[1] if len(shown.latents) > 1 else "")
 
@@ -163,8 +163,8 @@ def _traversals(ax: Axes, shown: Exhibits) -> None:
     named = zip(shown.arrays["traversals"], shown.latents, shown.holdings(), COLOURS, strict=False)
     for curve, latent, held, colour in named:
         ax.plot(*curve.T, color=colour)
-        label = ax.annotate(f"{latent}: {held}" if held else latent, curve[-1], ha="center")
-        label.set(color=colour, in_layout=False, bbox={"fc": "#ffffffb0", "lw": 0, "pad": 0.5})
+        text = ax.annotate(label(f"{latent}: {held}" if held else latent), curve[-1], ha="center")
+        text.set(color=colour, in_layout=False, bbox={"fc": "#ffffffb0", "lw": 0, "pad": 0.5})
     _over_data(ax, shown, "Traversals")
 
 
@@ -176,7 +176,7 @@ def _reconstructions(ax: Axes, shown: Exhibits) -> None:
 
 def _information(ax: Axes, shown: Exhibits) -> None:
     annotated_matrix(ax, shown.arrays["information"], "Greys", 0, 1)
-    names = [name[:16] for name in shown.factors]
+    names = [label(name, 16) for name in shown.factors]
     ax.set_xticks(range(len(names)), names, rotation=25, ha="right")
     ax.set_yticks(range(len(shown.latents)), shown.latents)
     ax.set_title("Information")
@@ -193,7 +193,8 @@ def _curves(ax: Axes, shown: Exhibits) -> None:
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.yaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
     ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    legend = ax.legend(lines, shown.curves.keys(), fontsize=8, labelspacing=0.1, handlelength=0.8)
+    names = [label(name) for name in shown.curves]
+    legend = ax.legend(lines, names, fontsize=8, labelspacing=0.1, handlelength=0.8)
     legend.set_in_layout(False)
 
 

@@ -29,7 +29,7 @@ def to_latex(table: PaperTable) -> bytes:
         caption = "The settings behind the scores, where a method had several to choose from."
         suffix = "" if number == 1 else f"-{number}"
         floats.append(_float([tabular], caption, f"{label}-settings{suffix}"))
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [r"% Needs \usepackage{booktabs}. Maths in a title may need amsmath and amssymb."]
     for number, text in enumerate(floats, 1):
         lines += [text, r"\clearpage"] if number % MOST_WAITING == 0 else [text]
     return "\n".join(lines).encode()
@@ -87,7 +87,7 @@ def _row_groups(heights: list[int]) -> Iterator[slice]:
 def _column_width(table: PaperTable, column: Column) -> float:
     bold_growth = 1.15
     cells = [width(c.text) * (bold_growth if c.bold else 1) for c in column.cells.values()]
-    words = str(_heading(table, column)).split()
+    words = f"{column.board.dataset} {_heading(table, column)}".split()
     return max(*cells, min(max(map(width, words)), LONGEST_WORD))
 
 

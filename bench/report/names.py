@@ -1,10 +1,14 @@
 """What methods and scores are called in a paper."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from pylatexenc.latex2text import LatexNodes2Text
 
 from ..store.records import Manifest
+
+LONE_SYMBOL = re.compile(r"(\\[a-zA-Z]+)?")
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,23 @@ class Name:
 
     def __str__(self) -> str:
         """With its maths in Unicode."""
-        parts = list(self.parts)
-        parts[1::2] = [LatexNodes2Text().latex_to_text(f"${maths}$") for maths in parts[1::2]]
-        return "".join(parts)
+        return self.written(str, in_unicode)
+
+    def written(self, text: Callable[[str], str], maths: Callable[[str], str]) -> str:
+        """`text` and `maths` each write their own parts. A lone symbol counts as text."""
+        pieces = []
+        for number, part in enumerate(self.parts):
+            if number % 2 == 0:
+                pieces.append(text(part))
+            elif LONE_SYMBOL.fullmatch(part):
+                pieces.append(text(in_unicode(part)))
+            else:
+                pieces.append(maths(part))
+        return "".join(pieces)
+
+
+def in_unicode(maths: str) -> str:
+    return LatexNodes2Text().latex_to_text(f"${maths}$")
 
 
 def method_names(manifest: Manifest) -> dict[str, Name]:

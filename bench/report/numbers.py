@@ -15,6 +15,11 @@ USUAL_DIGITS, MOST_EXTRA_DIGITS = 3, 4
 TINY, HUGE = 1e-5, 1e7
 
 
+def dagger(row: Mapping[str, Any], score: str) -> str:
+    """The mark on a mean that holds failures."""
+    return " †" if row[f"{score}_failed"] else ""
+
+
 @dataclass(frozen=True)
 class Format:
     digits: int = USUAL_DIGITS
@@ -46,6 +51,9 @@ class Format:
     def with_spread(self, row: Mapping[str, Any], score: str) -> str:
         spread = row[f"{score}_sd"]
         return self(row[score]) if math.isnan(spread) else f"{self(row[score])} ± {self(spread)}"
+
+    def marked(self, row: Mapping[str, Any], score: str) -> str:
+        return self.with_spread(row, score) + dagger(row, score)
 
     def interval(self, row: Mapping[str, Any], score: str) -> str:
         low, high = row[f"{score}_low"], row[f"{score}_high"]

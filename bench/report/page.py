@@ -24,7 +24,8 @@ from .boards import (
     verdict,
 )
 from .figures import Figure
-from .numbers import Format
+from .names import method_names
+from .numbers import Format, dagger
 from .style import method_colours
 
 MOST_ROWS = 500  # of one table; the CSV files have them all
@@ -67,6 +68,7 @@ def render_page(
         sections=sections,
         overall=overall_table(tables.overall) if has_overall else None,
         overall_verdict=verdict(tables.overall.to_dict("records"), {}) if has_overall else "",
+        renamed=_renamed(manifest),
         colours=method_colours(manifest),
         planned=sum(len(s.seeds) for s in manifest.settings)
         + sum(manifest.awaited_runs().values()),
@@ -79,6 +81,15 @@ def render_page(
         isnan=math.isnan,
     )
     return page.encode()
+
+
+def _renamed(manifest: Manifest) -> str:
+    """A key to the titles, which the figures use and the tables do not."""
+    titles = {label: str(name) for label, name in method_names(manifest).items()}
+    unlike = [
+        f"{label} is “{title}”" for label, title in titles.items() if title.lower() != label.lower()
+    ]
+    return f"In the figures, {listed(unlike)}." if unlike else ""
 
 
 def _about_data(info: DatasetInfo) -> str:
@@ -105,7 +116,7 @@ def _intervals(board: Board) -> Table:
         [
             Cell(row["method"]),
             Cell(score),
-            Cell(form(row[score]), row[score]),
+            Cell(form(row[score]) + dagger(row, score), row[score]),
             Cell(form.interval(row, score), row[f"{score}_low"]),
             Cell(form(row[f"{score}_worst"]), row[f"{score}_worst"]),
         ]
@@ -149,7 +160,7 @@ def _settings(board: Board, settings: pd.DataFrame) -> Table:
             Cell(setting_text(json.loads(row["params"]), board.keys[row["method"]])),
             Cell("search" if row["search"] else "reported"),
             seeds_cell(row),
-            *(Cell(form.with_spread(row, score), row[score]) for score, form in formats.items()),
+            *(Cell(form.marked(row, score), row[score]) for score, form in formats.items()),
         ]
         for row in _records(settings, board)
     ]

@@ -26,6 +26,7 @@ class PaperTable:
     def __init__(self, manifest: Manifest, boards: list[Board]) -> None:
         self.manifest, self.boards = manifest, boards
         self.method_names, self.score_names = method_names(manifest), score_names(manifest)
+        self.plain_names = {label: str(name) for label, name in self.method_names.items()}
         self.columns = [
             Column(board, score, {row["method"]: board.cell(row, score) for row in board.rows})
             for board in boards
@@ -48,7 +49,7 @@ class PaperTable:
             sentences.append(f"Methods are ranked by {self.score_names[self.manifest.rank_by]}.")
             sentences.append(bold_note(rows))
         for board in boards:
-            sentences += board.selection_notes() + board.mark_notes()
+            sentences += board.selection_notes(self.plain_names) + board.mark_notes()
         if any(len(board.rows) < len(self.methods) for board in boards):
             sentences.append("A method has dashes on a data set that it was not run on.")
         return " ".join(dict.fromkeys(sentences))

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 import warnings
 from collections.abc import Callable
@@ -9,10 +10,13 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from anyascii import anyascii
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from ..store.records import Manifest
+from .names import Name
 
 # Okabe and Ito's palette, then Tol's muted one. Both are safe for colour-blind readers.
 COLOURS = (
@@ -26,12 +30,13 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
-    "text.parse_math": False,  # a name with dollar signs is not a formula
     "pdf.fonttype": 42,
 }
 DPI = 170
 # In inches. At the 4.8 inch width of a 10 pt article's text, 8.5 point labels are still 7.4.
 FIGURE_WIDTH = 5.5
+MOST_LINES = 6  # of a label
+FORMULA_MARK = "\0"  # stands for a formula while lines are broken, so that none is split
 MOST_NUMBERED = 18  # columns of numbers across a whole figure
 
 
@@ -56,11 +61,23 @@ def panels(
     return grid[:count]
 
 
-def wrapped(name: str, letters: int = 18) -> str:
-    """A long name on two lines, so that it leaves room for what it labels."""
-    return (
-        textwrap.fill(name, letters, max_lines=2, placeholder="…") if len(name) > letters else name
-    )
+def label(name: Name | str, letters: int = 18) -> str:
+    """A name for Matplotlib, on as many lines as it needs. Only a title's maths is typeset."""
+    name, formulas = name if isinstance(name, Name) else Name((name,)), []
+
+    def set_aside(maths: str) -> str:
+        formulas.append(f"${maths}$")
+        return FORMULA_MARK
+
+    text = name.written(_drawable, set_aside)
+    lines = textwrap.fill(text, letters, max_lines=MOST_LINES, placeholder="…")
+    return re.sub(FORMULA_MARK, lambda _: formulas.pop(0), lines.replace("$", r"\$"))
+
+
+def _drawable(text: str) -> str:
+    """Letters that the font lacks are written in Latin ones, as they are in the LaTeX."""
+    font = get_font(findfont(FontProperties()))
+    return "".join(c if font.get_char_index(ord(c)) else anyascii(c) for c in text)
 
 
 def annotated_matrix(ax: Axes, matrix: np.ndarray, colours: Any, low: float, high: float) -> None:

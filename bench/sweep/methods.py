@@ -132,7 +132,7 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
     for steps in lengths:
         label, own_train = labelled(entry.label, {"steps": steps}), train | {"steps": [steps]}
         named = info.model_copy(
-            update={"label": label, "title": title and f"{title} ({steps} steps)"}
+            update={"label": label, "title": title and labelled(title, {"steps": steps})}
         )
         entries.append(MethodEntry(entry, cls, own, own_train, tune, datasets, named))
     return entries

@@ -19,10 +19,12 @@ def checked_title(title: object) -> str:
     parts = title.split("$")
     if len(parts) % 2 == 0:
         raise InputError(f"the title {title!r} opens maths with a $ and does not close it")
+    # Matplotlib, which draws the title in figures, knows only the longer names.
+    parts[1::2] = [re.sub(r"\\([lg]e)(?![a-zA-Z])", r"\\\1q", maths) for maths in parts[1::2]]
     for maths in parts[1::2]:
         if not SIMPLE_MATHS.fullmatch(maths):
             _require_valid(maths)
-    return title
+    return "$".join(parts)
 
 
 def _require_valid(maths: str) -> None:
@@ -34,4 +36,4 @@ def _require_valid(maths: str) -> None:
             raise ValueError
         MathTextParser("path").parse(f"${maths}$")
     except ValueError:
-        raise InputError(f"${maths}$ in the title is not LaTeX maths that disbench knows") from None
+        raise InputError(f"${maths}$ in the title is not maths that Matplotlib can draw") from None

@@ -12,6 +12,11 @@ from .setup import Setup
 from .step import EXACT_JACOBIAN_ENTRIES, Step
 
 Terms = dict[str, Tensor]
+# A hyperparameter with one of these names would hide a function that every run needs.
+ALWAYS_CALLED = (
+    *("build", "loss", "after_step", "fit", "optimizers", "lr_factor", "encode", "decode"),
+    *("forward", "train", "eval", "to", "parameters"),
+)
 
 
 class Method(Configurable, nn.Module):
@@ -30,6 +35,13 @@ class Method(Configurable, nn.Module):
 
     encoder: nn.Module
     decoder: nn.Module
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        needed = [*ALWAYS_CALLED, "mean"] if cls.decode is Method.decode else ALWAYS_CALLED
+        for name in inspect.get_annotations(cls):
+            if name in needed and not callable(getattr(cls, name)):
+                raise TypeError(f"the hyperparameter {name!r} hides Method.{name}(); rename it")
 
     def __init__(self, setup: Setup, **options: Any) -> None:
         nn.Module.__init__(self)
