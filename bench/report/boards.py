@@ -133,11 +133,14 @@ class Board:
             if row["selection"] != ONLY_SETTING:
                 name = (names or {}).get(row["method"]) or row["method"]
                 methods.setdefault(row["selection"], []).append(name)
-        return [
-            f"For {listed(own)}, "
-            + RULES.get(rule, f"the setting was chosen by {rule}, which needs no factors.")
-            for rule, own in methods.items()
-        ]
+        notes = []
+        for rule, own in methods.items():
+            whom = (
+                f"For {listed(own)}" if len(methods) > 1 else "Where a method had several settings"
+            )
+            by_metric = f"the setting was chosen by {rule}, which needs no factors."
+            notes.append(f"{whom}, {RULES.get(rule, by_metric)}")
+        return notes
 
     def mark_notes(self) -> list[str]:
         """What each dagger and dash means."""
@@ -248,7 +251,7 @@ def seeds_cell(row: Row) -> Cell:
 
 def tried_cell(row: Row) -> Cell:
     failures = row["n_failed_in_search"]
-    failed = f" ({counted(failures, 'run')} failed)" if failures else ""
+    failed = f" ({counted(failures, 'run')} failed)" if failures and row["n_settings"] > 1 else ""
     return Cell(f"{row['n_settings']}{failed}", row["n_settings"])
 
 

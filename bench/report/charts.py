@@ -66,7 +66,9 @@ def violins(runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Lo
 
 def _score_panels(board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
     """One for each score, with a row for each method."""
-    names = [label(look.methods[method]) for method in board["method"]]
+    titles = [look.methods[method] for method in board["method"]]
+    letters = 18 if max(len(str(title)) for title in titles) <= 36 else 30
+    names = [label(title, letters) for title in titles]
     row_height = 0.07 + LINE_HEIGHT * _most_lines(names)
     axes = panels(len(scores), 0.75 + row_height * len(names), sharey=True)
     for ax, score in zip(axes, scores, strict=True):

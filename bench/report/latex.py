@@ -8,12 +8,12 @@ import pandas as pd
 from anyascii import anyascii
 
 from .boards import Cell
-from .latex_text import escape, lines_of, width
+from .latex_text import escape, lines_of, paragraph, width
 from .names import Name
 from .paper_table import Column, PaperTable
 
 # In points. The text of a 10 pt article is 345 wide, and the table is set at 9 points.
-PAGE_WIDTH, COLUMN_GAP, MOST_NAME_WIDTH, LONGEST_WORD = 345, 8, 95, 75
+PAGE_WIDTH, COLUMN_GAP, MOST_NAME_WIDTH, LONGEST_WORD = 345, 8, 95, 85
 MOST_LINES = 34  # of a table, which leaves room for its caption on the page
 HEADING_LINES = 5
 MOST_WAITING = 10  # LaTeX holds only so many tables while it looks for a place for them
@@ -93,7 +93,7 @@ def _column_width(table: PaperTable, column: Column) -> float:
 
 def _heading(table: PaperTable, column: Column) -> Name:
     *parts, last = table.score_names[column.score].parts
-    return Name((*parts, last + (" ↓" if column.lower_is_better else " ↑")))
+    return Name((*parts, last + ("↓" if column.lower_is_better else "↑")))
 
 
 def _tabular(table: PaperTable, columns: list[Column], names: dict[str, list[str]]) -> str:
@@ -154,7 +154,7 @@ def _float(tabulars: list[str], caption: str, label: str) -> str:
         [
             r"\begin{table}[tp]",
             r"\centering",
-            rf"\caption{{{escape(caption)}}}",
+            rf"\caption{{{paragraph(caption)}}}",
             rf"\label{{{label}}}",
             r"\smallskip\small",
             rf"\setlength{{\tabcolsep}}{{{COLUMN_GAP / 2:g}pt}}",

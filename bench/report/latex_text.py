@@ -28,6 +28,7 @@ SYMBOLS = {
 # What the default fonts have: most accents on Latin letters, and Greek letters in maths.
 ACCENTED = re.compile(r"\{?\\([`'^\"~=.]\{?|[uvHc]\{)\\?[A-Za-z]\}?\}?")
 GREEK = re.compile(r"\\ensuremath\{\\[A-Za-z]+\}")
+LONGEST_UNBROKEN = 24  # letters
 # Widths in points, at 9 points.
 NARROW, USUAL, WIDE = 3.3, 4.9, 7.6
 
@@ -35,6 +36,12 @@ NARROW, USUAL, WIDE = 3.3, 4.9, 7.6
 def escape(text: str) -> str:
     """Other scripts are written in Latin letters."""
     return "".join(map(_character, unicodedata.normalize("NFC", re.sub(r"\s+", " ", text))))
+
+
+def paragraph(text: str) -> str:
+    """Running text, in which even a very long name can be broken across lines."""
+    words = (textwrap.wrap(word, LONGEST_UNBROKEN, break_on_hyphens=False) for word in text.split())
+    return " ".join(r"\hspace{0pt plus 1fil}".join(map(escape, pieces)) for pieces in words)
 
 
 def lines_of(name: Name, room: float) -> list[str]:
