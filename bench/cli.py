@@ -32,11 +32,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return BAD_INPUT
     except Interrupted as stop:
-        print("interrupted; the same command resumes", file=sys.stderr)
+        print("interrupted; the same command carries on", file=sys.stderr)
         return 128 + stop.args[0]
     except OSError as error:
         print(
-            f"error: {error}. What had finished is kept; the same command resumes.", file=sys.stderr
+            f"error: {error}. What had finished is kept; the same command carries on.",
+            file=sys.stderr,
         )
         return 1
     finally:

@@ -282,3 +282,29 @@ def test_a_diverging_member_spares_its_stack_mates(sector):
     assert list(stack.errors) == [1] and "not finite" in stack.errors[1]
     weights = torch.cat([t.flatten() for t in stack.fit(0).model.state_dict().values()])
     torch.testing.assert_close(weights, final_weights(stacked(made, sector, [good]))[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "place"),
+    [
+        ("self.weight = 2.0", "self.weight"),
+        ("self.encoder.requires_grad_(False)", "requires_grad"),
+        ("self.decoder.eval()", "self.decoder.training"),
+    ],
+)
+def test_a_late_change_by_after_step_ends_the_stack(change, place, sector, tmp_path):
+    extra = f"""
+        stackable = True
+        def build(self):
+            super().build()
+            self.register_buffer("count", torch.zeros(()))
+        def after_step(self):
+            self.count += 1
+            if self.count > 10:
+                {change}
+    """
+    write_method(tmp_path, extra=extra)
+    trainer = stacked(recipe("mine", sector, tmp_path), sector, [0, 1])
+    trainer.advance(steps=5)
+    with pytest.raises(NotStackable, match=f"after_step.. changes {place}"):
+        trainer.advance()

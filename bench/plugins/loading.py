@@ -1,14 +1,16 @@
 """Importing a plug-in from its snapshot."""
 
+import ast
 import builtins
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
+from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
@@ -72,6 +74,20 @@ class Import:
                 full = self.prefix + name if name.startswith(".") else name
                 if full in self.sources:
                     import_module(full)
+
+    def import_libraries(self, prefixes: tuple[str, ...]) -> None:
+        """Make the snapshot's imports from these packages, even those inside its functions."""
+        trees = (ast.parse(source.text) for source in self.sources.values())
+        wanted: list[tuple[str, list[str]]] = []
+        for node in chain.from_iterable(map(ast.walk, trees)):
+            if isinstance(node, ast.Import):
+                wanted += [(alias.name, []) for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                wanted.append((node.module, [alias.name for alias in node.names]))
+        for module, names in wanted:
+            if f"{module}.".startswith(prefixes):
+                with suppress(ImportError):
+                    builtins.__import__(module, fromlist=names)
 
     def plugin_module(self) -> ModuleType:
         name = f"{self.prefix}.{self.plugin.module}"

@@ -32,6 +32,9 @@ class Engine(Protocol):
     def take_step(self, x: Tensor, index: int) -> Tensor:
         """Update each model from its batch in `x`, and return the (models, terms) losses."""
 
+    def require_valid(self) -> None:
+        """Raise if the steps so far may not be the ones that the method's code describes."""
+
     def state(self) -> State:
         """All that a later step may depend on."""
 

@@ -16,7 +16,7 @@ from .method import Method
 from .setup import Setup
 from .state.capturing import Scope, State, StateLost, capture
 from .state.kinds import Hooks
-from .state.restoring import restore
+from .state.restoring import KNOWN_PACKAGES, restore
 from .torch_settings import TorchSettings
 
 
@@ -84,6 +84,7 @@ class Instance:
         """Put a state back. Returns the place of something that could not be, or None."""
         with self.running():
             self.imported.import_also(saved.nodes[0]["parts"])
+            self.imported.import_libraries(KNOWN_PACKAGES)
             return restore(saved, self._roots(more), self._scope(named))
 
     def _roots(self, more: dict[str, Any]) -> dict[str, Any]:

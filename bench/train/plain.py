@@ -74,6 +74,9 @@ class Plain:
         with torch.no_grad():
             self.model.after_step()
 
+    def require_valid(self) -> None:
+        """Plain PyTorch is the reference, so it always is."""
+
     def state(self) -> State:
         return self.instances[0].state(optimizers=self.optimizers)
 

@@ -1,10 +1,12 @@
 """A trained model as tensors, and the same model again from them, checked."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 
 from ..core.errors import InputError
 from ..core.noise import global_generators_kept, seed_global_generators
@@ -18,6 +20,11 @@ from .state.capturing import State, StateLost
 CHECK_ROWS, FEWEST_CHECK_ROWS, CHECK_VALUES = 256, 4, 2**14
 # Another processor rounds differently, which may tip a quantised code over to its next level.
 TOLERANCE, STRAY_SHARE = 1e-3, 0.02
+PRIOR_ROWS = 16
+REMEDY = (
+    "Either its code has changed since, or it keeps state that cannot be saved: keep that in "
+    "parameters or buffers."
+)
 
 
 @torch.no_grad()
@@ -34,6 +41,7 @@ def save_model(instance: Instance, examples: Tensor) -> Tensors:
     tensors = in_group("model", {name: t.clone() for name, t in _weights(instance.model).items()})
     if not instance.recipe.plugin.shipped:  # those keep all their state in their weights
         tensors |= in_group("state", _state_beyond_weights(instance))
+        tensors |= in_group("check", _prior_draws(instance))
     rows = min(max(CHECK_VALUES // examples[0].numel(), FEWEST_CHECK_ROWS), CHECK_ROWS)
     x = examples[:rows]
     return tensors | in_group("check", {"examples": x, **_outputs(instance, x)})
@@ -46,15 +54,17 @@ def load_model(recipe: Recipe, member: Member, tensors: Tensors) -> Instance:
         instance = _rebuilt(recipe, member)
         if state:
             # Whatever cannot be put back may not matter, as a scheduler does not.
-            instance.restore(State.from_tensors(state), weights | _weights(instance.model))
+            built = {n: t for n, t in _weights(instance.model).items() if not is_lazy(t)}
+            instance.restore(State.from_tensors(state), weights | built)
         _load_weights(instance, weights)
+        if "prior" in expected:
+            _refuse_another_prior(instance, expected["prior"])
         found = _outputs(instance, expected["examples"], expected["codes"]) if expected else {}
     for name, values in found.items():
         if name in expected and not _agree(values, expected[name]):
             raise InputError(
                 f"once reloaded, {recipe.plugin.name} gives other {name} than it gave after "
-                "training. Either its code has changed since, or it keeps state that cannot be "
-                "saved: keep that in parameters or buffers."
+                f"training. {REMEDY}"
             )
     return instance
 
@@ -110,6 +120,27 @@ def _outputs(instance: Instance, x: Tensor, codes: Tensor | None = None) -> Tens
             z = outputs["codes"] if codes is None else codes
             outputs["reconstructions"] = instance.model.decode(z.clone()).float()
     return outputs
+
+
+@torch.no_grad()
+def _prior_draws(instance: Instance) -> Tensors:
+    """Nothing if `prior` fails, which matters only to those who sample."""
+    seed_global_generators(0)
+    with suppress(Exception), instance.running():
+        return {"prior": instance.model.prior(PRIOR_ROWS).float().clone()}
+    return {}
+
+
+def _refuse_another_prior(instance: Instance, expected: Tensor) -> None:
+    """A model whose prior has lost its state can still encode and decode."""
+
+    def refuse(count: int) -> Tensor:
+        name = instance.recipe.plugin.name
+        raise InputError(f"once reloaded, {name} has another prior. {REMEDY}")
+
+    found = _prior_draws(instance)
+    if not (found and _agree(found["prior"], expected)):
+        vars(instance.model)["prior"] = refuse
 
 
 def _agree(found: Tensor, expected: Tensor) -> bool:

@@ -45,6 +45,7 @@ class Trainer:
                 self.step += 1
                 if time.monotonic() > deadline:
                     break
+        self.engine.require_valid()
 
     def fit(self, row: int) -> Instance:
         """Make a model that has taken its steps ready to encode, on the CPU."""

@@ -33,7 +33,8 @@ def score_run(
         instance = held.models.pop(run.arrays_sha256, None) or load_model(recipe, member, tensors)
         decoder = decoder_of(instance, data, codes)
     except InputError as error:
-        fault = str(error) if run.reconstruction is not None else ""
+        if run.reconstruction is not None:
+            fault = f"its model does not load, so train it again with another --out ({error})"
     sample = Sample(codes.numpy(), data.scored_values, data.factors, 0, decoder)
     return _score(sample, metrics, fault)
 

@@ -20,11 +20,7 @@ from ..state.capturing import State
 from ..torch_settings import HOOK_TABLES
 from .optimizers import optimizer_settings
 from .own_draws import Call, Noting
-from .stacked import named_tensors
-
-
-class NotStackable(Exception):
-    """The models would not train as they do alone."""
+from .stacked import NotStackable, named_tensors
 
 
 def python_state(instance: Instance) -> State:

@@ -7,9 +7,8 @@ from ..instance import Instance
 from ..plain import Plain
 from ..rates import groups_of
 from . import conditions
-from .conditions import NotStackable
 from .own_draws import Call
-from .stacked import Stacked, named_tensors
+from .stacked import NotStackable, Stacked, named_tensors
 
 # Relative differences that are put down to rounding.
 FLOAT32_TOLERANCE, BFLOAT16_TOLERANCE = 0.01, 0.1  # in losses, gradients and buffers' changes

@@ -1,6 +1,6 @@
 """A training step for many models at once, replayed from a recording."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any
 
@@ -22,6 +22,10 @@ from .optimizers import stacked_optimizer
 from .own_draws import Call, supplying
 
 NO_MODULES = Scope(is_own=lambda module: False)
+
+
+class NotStackable(Exception):
+    """The models would not train as they do alone."""
 
 
 class Stacked:
@@ -53,6 +57,8 @@ class Stacked:
         self.varying = {n: row.to(x.device) for n, row in _varying_options(self.models).items()}
         self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(x, 0))
         self.noise = self._new_noise()  # in case the loss wrote over the first draws
+        self.has_after_step = type(self.models[0]).after_step is not Method.after_step
+        self._at_start: list[State] = []
 
     def take_step(self, x: Tensor, index: int) -> Tensor:
         losses = self.gradients(x, index)
@@ -90,8 +96,13 @@ class Stacked:
         for name, start in before.items():
             for row, share in slower.items():
                 self.tensors[name][row] = start[row].lerp(self.tensors[name][row], share)
-        if type(self.models[0]).after_step is not Method.after_step:
+        if self.has_after_step:
             self._after_step()
+
+    def require_valid(self) -> None:
+        for before, now in zip(self._at_start, self._python_states(), strict=True):
+            if place := before.difference(now):
+                raise NotStackable(f"after_step() changes {place}, which a recording would miss")
 
     def start_again(self, tensors: dict[str, Tensor]) -> None:
         """From these weights and buffers, with optimisers that have not stepped."""
@@ -100,12 +111,20 @@ class Stacked:
         for optimizer in self.optimizers:
             optimizer.state.clear()
         self.noise = self._new_noise()
+        self._at_start = [state.copy() for state in self._python_states()]
 
     def state(self) -> State:
         return capture({"tensors": self.tensors, "optimizers": self.optimizers}, NO_MODULES)
 
     def restore(self, saved: State) -> str | None:
         return restore(saved, {"tensors": self.tensors, "optimizers": self.optimizers}, NO_MODULES)
+
+    def _python_states(self) -> Iterator[State]:
+        """What the recording takes to be fixed. Only `after_step` still runs, and can change it."""
+        for instance in self.instances if self.has_after_step else []:
+            tensors = named_tensors(instance.model)
+            learns = {name: tensor.requires_grad for name, tensor in tensors.items()}
+            yield instance.state(tensors, requires_grad=learns)
 
     def _new_noise(self) -> Noise:
         seeds = [instance.member.seed for instance in self.instances]

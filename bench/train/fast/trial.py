@@ -9,9 +9,8 @@ from ..engine import TrainingData
 from ..instance import Instance, Member, Recipe
 from ..state.capturing import StateLost
 from . import conditions
-from .conditions import NotStackable
 from .plain_copy import PlainCopy, copied
-from .stacked import Stacked
+from .stacked import NotStackable, Stacked
 
 # The trial's steps lie at these shares of training, so that a warm-up or a late term shows.
 TRIAL_POINTS = (0.0, 0.4, 0.9)

@@ -141,6 +141,10 @@ class _Restorer:
 
     def _fill_attributes(self, number: int, node: Node, target: Any) -> None:
         before = self._built_parts(number)
+        for slot in before.keys() - node["parts"].keys():
+            # As when a placeholder of None gave way to a submodule, which torch keeps elsewhere.
+            if node["kind"] == "object" and slot.startswith("."):
+                getattr(target, "__dict__", {}).pop(slot[1:], None)
         for slot, part in node["parts"].items():
             if slot.startswith(".") and not self._is_unchanged(part, before.get(slot, ())):
                 try:
