@@ -5,6 +5,7 @@ python speed/release.py OTHER_CHECKOUT [--repeats 3]
 
 import argparse
 import contextlib
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -55,7 +56,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (pictures := Path(scratch, "pictures.yaml")).write_text(PICTURES)
-        for name, sweep in {"quick start": ROOT / "sweep.yaml", "pictures": pictures}.items():
+        # Where it lies, both checkouts would take this one's plug-ins from beside it.
+        quick_start = Path(shutil.copy(ROOT / "sweep.yaml", scratch))
+        for name, sweep in {"quick start": quick_start, "pictures": pictures}.items():
             gaps = compare(name, sweep, options.other.resolve(), options.repeats)
             print("The largest difference in a run's score:")
             print(gaps.groupby(["dataset", "method"]).max().to_string(float_format="{:.1e}".format))
