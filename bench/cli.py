@@ -81,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
                 type=_path,
                 default=Path(),
                 metavar="DIR",
-                help="where your own methods/, metrics/ and datasets/ are (default: here)",
+                help="where your own plug-in folders, such as methods/, are (default: here)",
             )
         return added
 

@@ -29,8 +29,9 @@ from .bench.scoring.matching import matched_mean as matched_mean, spearman as sp
 from .bench.scoring.metric import FactorMean as FactorMean, Metric as Metric, Sample as Sample
 from .bench.scoring.one_latent import explained_by_one_latent as explained_by_one_latent
 from .bench.scoring.reference_trees import reference_trees as reference_trees
+from .bench.train.layers import CoordinateMLP as CoordinateMLP, mlp as mlp
 from .bench.train.method import Method as Method, Terms as Terms, frozen as frozen
-from .bench.train.networks import CoordinateMLP as CoordinateMLP, mlp as mlp
+from .bench.train.network import Network as Network
 from .bench.train.setup import Setup as Setup
 from .bench.train.step import Jacobian as Jacobian, Step as Step
 from .bench.train.transformer import Transformer as Transformer

@@ -1,7 +1,6 @@
 import numpy as np
-from sklearn.decomposition import FastICA
 
-from disbench.methods._linear import Linear
+from disbench.methods._linear import Linear, independent_axes
 
 
 class ICA(Linear):
@@ -11,5 +10,4 @@ class ICA(Linear):
     citation = "Hyvärinen 1999"
 
     def rotation(self, components: np.ndarray) -> np.ndarray:
-        ica = FastICA(whiten=False, max_iter=1000, random_state=self.setup.seed)
-        return ica.fit(components).components_.T
+        return independent_axes(components, self.setup.seed)

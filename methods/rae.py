@@ -28,8 +28,8 @@ class RAE(Method):
     def build(self) -> None:
         super().build()
         if self.regularizer == "spectral_norm":
-            for layer in self.decoder.children():
-                if hasattr(layer, "weight"):
+            for layer in list(self.decoder.modules()):
+                if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                     dim = int(isinstance(layer, nn.ConvTranspose2d))
                     nn.utils.parametrize.register_parametrization(
                         layer, "weight", SpectralNorm(layer.get_parameter("weight"), dim)

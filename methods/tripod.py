@@ -59,20 +59,12 @@ class Tripod(BoxAutoencoder):
         """The off-diagonal share of each hidden layer's Hessian, from second differences."""
         directions = torch.cat([step.normal((2, *z.shape)).sign(), step.normal((2, *z.shape))])
         moves = EPSILON * spread * directions
-        # Layer by layer, which also keeps these small differences in float32.
-        hidden, shares = torch.cat([z[None], z + moves, z - moves]).flatten(0, 1), []
-        activations = [
-            layer for layer in self.decoder.children() if isinstance(layer, nn.ReLU | nn.SiLU)
-        ]
-        for layer in self.decoder.children():
-            hidden = layer(hidden)
-            if layer in activations[-PENALISED_LAYERS:]:
-                centre, ahead, behind = hidden.unflatten(0, (9, -1)).split([1, 4, 4])
-                second = ((ahead + behind - 2 * centre) / EPSILON**2).flatten(2)
-                mixed, whole = (second[0::2] - second[1::2]).square().mean(2) / 2
-                shares.append(mixed / (whole + 1e-10))
-            if layer is activations[-1]:
-                break
+        points, shares = torch.cat([z[None], z + moves, z - moves]).flatten(0, 1), []
+        for hidden in self.setup.network.hidden_layers(self.decoder, points)[-PENALISED_LAYERS:]:
+            centre, ahead, behind = hidden.unflatten(0, (9, -1)).split([1, 4, 4])
+            second = ((ahead + behind - 2 * centre) / EPSILON**2).flatten(2)
+            mixed, whole = (second[0::2] - second[1::2]).square().mean(2) / 2
+            shares.append(mixed / (whole + 1e-10))
         return torch.stack(shares).sum(0)
 
 

@@ -17,7 +17,7 @@ from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.options import values_of
 from disbench.bench.train import fast
-from disbench.bench.train.instance import Instance, Member, Recipe
+from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.step import Step
 
@@ -63,8 +63,9 @@ def measure(engine: Callable[[Recipe, OpenDataset], TakeStep], cache: str) -> st
         TrainSettings(False, latents=2),
     )
     rows = Noise(range(len(MEMBERS)))
+    method = on_its_network(find("methods", "beta_vae"), values_of(train))
     started = time.perf_counter()
-    take_step = engine(Recipe(find("methods", "beta_vae"), values_of(train), data.shape), data)
+    take_step = engine(Recipe(method, values_of(train), data.shape), data)
     take_step(data.batches(rows, 0, train.batch_size), 0)
     ready = time.perf_counter()
     for index in range(1, TIMED_STEPS + 1):

@@ -16,13 +16,15 @@ import torch
 from torch import Tensor, nn
 
 from disbench.bench.train.setup import Setup
+from disbench.networks.conv import Conv
+from disbench.networks.mlp import MLP
 
 
 def networks(x: np.ndarray) -> tuple[Setup, nn.Module, nn.Module]:
     images = x.ndim == 4
     shape = (x.shape[3], *x.shape[1:3]) if images else x.shape[1:]
     setup = Setup(
-        shape, 10 if images else 2, "conv" if images else "mlp", 64, 2, images, False, 0, 0
+        shape, 10 if images else 2, Conv() if images else MLP(), 64, 2, images, False, 0, 0
     )
     return setup, setup.encoder(2 * setup.latents), setup.decoder()
 

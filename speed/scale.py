@@ -26,7 +26,7 @@ import time
 from disbench.bench.plugins.options import values_of
 from disbench.bench.runner.devices import has_native_bf16
 from disbench.bench.train import fast
-from disbench.bench.train.instance import Member, Recipe
+from disbench.bench.train.instance import Member, Recipe, on_its_network
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
 drawing, batches = [], data.batches
@@ -37,7 +37,8 @@ def timed(*arguments):
     return x
 data.batches = timed
 train = values_of(TrainSettings(True))
-recipe = Recipe(find("methods", "beta_vae"), train, data.shape, has_native_bf16())
+method = on_its_network(find("methods", "beta_vae"), train)
+recipe = Recipe(method, train, data.shape, has_native_bf16())
 trainer = Trainer(fast.stack(recipe, [Member({}, 0)], data), data)
 drawing, started = [], time.perf_counter()
 trainer.advance(steps=150)

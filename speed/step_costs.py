@@ -17,7 +17,7 @@ from disbench.bench.plugins.options import values_of
 from disbench.bench.runner.devices import has_native_bf16
 from disbench.bench.runner.workers import Worker
 from disbench.bench.train import fast
-from disbench.bench.train.instance import Instance, Member, Recipe
+from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
 from disbench.bench.train.method import takes_steps
 from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
@@ -33,7 +33,7 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bo
     data = OpenDataset(DataSpec(find("datasets", dataset), {}))
     train = values_of(TrainSettings(data.images, latents=latents))
     native_bf16 = data.images and recorded and has_native_bf16()
-    recipe = Recipe(find("methods", name), train, data.shape, native_bf16)
+    recipe = Recipe(on_its_network(find("methods", name), train), train, data.shape, native_bf16)
     members = [Member({}, seed) for seed in range(seeds)]
     engine = fast.stack(recipe, members, data) if recorded else Plain(Instance(recipe, members[0]))
     trainer = Trainer(engine, data)

@@ -21,7 +21,7 @@ from disbench.bench.plugins.options import values_of
 from disbench.bench.train import fast
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import restore_trainer, save_trainer
-from disbench.bench.train.instance import Instance, Member, Recipe
+from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
 from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
@@ -127,7 +127,8 @@ def method_class(name, folder=None):
 def model(name, shape=(6,), latents=3, **options):
     torch.manual_seed(0)
     train = values_of(TrainSettings(len(shape) == 3, latents=latents, width=16, steps=300))
-    return method_class(name)(disbench.Setup.of(shape, train, 0, bf16=False), **options)
+    network = load_class(find("networks", train["network"]), disbench.Network)()
+    return method_class(name)(disbench.Setup.of(shape, network, train, 0, bf16=False), **options)
 
 
 def step(index=0, steps=300):
@@ -139,7 +140,8 @@ def step(index=0, steps=300):
 
 def recipe(name, data, folder=None, bf16=False, device="cpu", **train):
     train = TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train)
-    return Recipe(find("methods", name, folder), values_of(train), data.shape, bf16, device)
+    method = on_its_network(find("methods", name, folder), values_of(train), folder)
+    return Recipe(method, values_of(train), data.shape, bf16, device)
 
 
 def member(given):

@@ -18,6 +18,7 @@ from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import save_trainer
 from disbench.bench.train.state.capturing import Scope, State, StateLost, capture
 from disbench.bench.train.state.restoring import restore
+from disbench.networks.mlp import MLP
 
 PLUGINS = ROOT / "tests/data/plugins"
 STEPS, TRAIN = 160, {"width": 16, "batch_size": 32}
@@ -43,7 +44,7 @@ def textbook_training(name, options, seed, data):
         if isinstance(value, type) and issubclass(value, disbench.Method)
     )
     torch.manual_seed(seed)
-    model = cls(disbench.Setup((2,), 2, "mlp", 16, 2, False, False, STEPS, seed), **options)
+    model = cls(disbench.Setup((2,), 2, MLP(), 16, 2, False, False, STEPS, seed), **options)
     (optimizer,) = model.optimizers(3e-3)
     first_rate, rows = optimizer.param_groups[0]["lr"], Noise([seed])
     for index in range(STEPS):

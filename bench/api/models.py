@@ -15,7 +15,7 @@ from ..plugins.finding import find
 from ..plugins.sources import Plugin
 from ..store.records import Run
 from ..store.store import Store
-from ..train.instance import Member, Recipe
+from ..train.instance import Member, Recipe, on_its_network
 from ..train.saved_model import encode, load_model
 
 log = logging.getLogger("disbench")
@@ -76,7 +76,8 @@ def load(run: str, out: str | Path = "results", plugins: str | Path = ".") -> Mo
     record = store.intact_run(run, thorough=True)
     if record is None:
         raise InputError(f"{store.root} holds no finished, undamaged run {run!r}")
-    plugin = find("methods", record.method, Path(plugins))
+    method = find("methods", record.method, Path(plugins))
+    plugin = on_its_network(method, record.train, Path(plugins))
     return Model(plugin, record, store.arrays_path(run).read_bytes())
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from ..core.noise import ROWS, Draw, Noise
 from ..plugins.options import values_of
 from ..plugins.sources import Plugin
-from ..train.instance import Instance, Member, Recipe
+from ..train.instance import Instance, Member, Recipe, on_its_network
 from ..train.plain import Plain
 from ..train.settings import TrainSettings
 from ..train.trainer import Trainer
@@ -43,7 +43,8 @@ VECTORS, PICTURES = DATA = RandomData((6,)), RandomData((3, 16, 16))
 
 def small_recipe(plugin: Plugin, data: RandomData, **train: Any) -> Recipe:
     small = {"latents": LATENTS, "batch_size": BATCH, "steps": STEPS, "width": 16}
-    return Recipe(plugin, values_of(TrainSettings(data.images, **small | train)), data.shape)
+    settings = values_of(TrainSettings(data.images, **small | train))
+    return Recipe(on_its_network(plugin, settings), settings, data.shape)
 
 
 def plain_trainer(recipe: Recipe, data: RandomData, options: dict[str, Any]) -> Trainer:

@@ -6,7 +6,9 @@ from functools import lru_cache
 from ..core.files import digest
 
 # Class attributes that tell the harness about a plug-in, and change none of its results.
-DESCRIPTIVE = frozenset({"citation", "title", "grid", "control", "lower_is_better", "bounds"})
+DESCRIPTIVE = frozenset(
+    {"citation", "title", "grid", "control", "lower_is_better", "bounds", "relative_cost"}
+)
 CACHED_FILES = 4096
 
 

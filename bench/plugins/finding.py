@@ -23,17 +23,28 @@ def available(kind: Kind, folder: Path | None) -> dict[str, Path]:
         path.stem: path
         for root in roots
         for path in sorted((root / kind).glob("*.py"))
-        if not path.name.startswith(("_", "."))
+        if _is_plugin(kind, path)
     }
+
+
+def _is_plugin(kind: Kind, path: Path) -> bool:
+    if path.name.startswith(("_", ".")):
+        return False
+    # Many projects have a networks/mlp.py of their own, which must not replace the shipped one.
+    return kind != "networks" or b"disbench" in path.read_bytes()
 
 
 def find(kind: Kind, name: str, folder: Path | None = None) -> Plugin:
     """The plug-in with this name as typed: `beta-vae` and `Beta_VAE` are `beta_vae`."""
+    return snapshot(kind, file_of(kind, name, folder))
+
+
+def file_of(kind: Kind, name: str, folder: Path | None) -> Path:
     files = available(kind, folder)
     matches = [known for known in files if _folded(known) == _folded(name)]
     if name not in files and len(matches) != 1:
         raise InputError(unknown(SINGULAR[kind], name, files))
-    return snapshot(kind, files.get(name) or files[matches[0]])
+    return files.get(name) or files[matches[0]]
 
 
 def snapshot(kind: Kind, path: Path) -> Plugin:

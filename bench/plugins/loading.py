@@ -89,16 +89,17 @@ class Import:
                 with suppress(ImportError):
                     builtins.__import__(module, fromlist=names)
 
-    def plugin_module(self) -> ModuleType:
-        name = f"{self.prefix}.{self.plugin.module}"
+    def plugin_module(self, part: Plugin | None = None) -> ModuleType:
+        """That of the plug-in, or of a `part` that it carries."""
+        name = f"{self.prefix}.{(part or self.plugin).module}"
         if name not in self.modules:
             with blamed_on(self.plugin), self.in_force():
                 self.modules[name] = import_module(name)
         return self.modules[name]
 
-    def plugin_class(self, base: type[T]) -> type[T]:
+    def plugin_class(self, base: type[T], part: Plugin | None = None) -> type[T]:
         """The one subclass of `base` that the file defines and does not itself extend."""
-        module, plugin = self.plugin_module(), self.plugin
+        module, plugin = self.plugin_module(part), part or self.plugin
         defined = {
             cls
             for _, cls in inspect.getmembers(module, inspect.isclass)

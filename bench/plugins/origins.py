@@ -8,7 +8,7 @@ from .sources import Plugin
 
 # Each part's name reads as a subject of "... changed", which is how a user is told about it.
 Origin = dict[str, str]
-STAGES = {"datasets": "data", "methods": "train", "metrics": "scoring"}
+STAGES = {"datasets": "data", "methods": "train", "metrics": "scoring", "networks": "train"}
 
 
 def code_origin(plugin: Plugin) -> Origin:

@@ -2,7 +2,7 @@
 
 import ast
 import tokenize
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import resolve_name
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Literal
 from ..core.errors import InputError
 from .code_digests import code_digests
 
-Kind = Literal["methods", "metrics", "datasets"]
-KINDS: tuple[Kind, ...] = ("methods", "datasets", "metrics")
-SINGULAR = {"methods": "method", "metrics": "metric", "datasets": "data set"}
+Kind = Literal["methods", "metrics", "datasets", "networks"]
+LISTED_KINDS: tuple[Kind, ...] = ("methods", "datasets", "metrics")  # a sweep has a list of each
+KINDS: tuple[Kind, ...] = (*LISTED_KINDS, "networks")
+SINGULAR = {"methods": "method", "metrics": "metric", "datasets": "data set", "networks": "network"}
 SHIPPED = Path(__file__).resolve().parents[2]
 
 
@@ -79,9 +80,21 @@ class Plugin:
     # Digests of the user's code that cannot be carried along, such as a compiled package.
     left_in_place: dict[str, str] = field(default_factory=dict)
 
+    network: "Plugin | None" = None  # of a method: see `on`
+
+    def on(self, network: "Plugin") -> "Plugin":
+        """A method together with the network that it trains, which each run imports with it."""
+        return replace(
+            self,
+            sources=self.sources | network.sources,
+            outside=self.outside | network.outside,
+            left_in_place=self.left_in_place | network.left_in_place,
+            network=network,
+        )
+
     @property
     def shipped(self) -> bool:
-        return self.module.startswith("shipped.")
+        return all(name.startswith("shipped.") for name in self.sources)
 
     @property
     def files(self) -> list[str]:
@@ -101,7 +114,7 @@ def candidates(name: str, package: str) -> list[str]:
     top, _, rest = name.partition(".")
     if top == "disbench":
         return [f"shipped.{rest}"] if rest.partition(".")[0] in KINDS else []
-    if top in KINDS:
+    if top in LISTED_KINDS:
         return [f"{package.partition('.')[0]}.{name}", f"shipped.{name}"]
     # A shipped file must not hide a library of the same name from its neighbours.
     return [f"{package}.{name}", f"local.{name}"] if package.startswith("local") else []

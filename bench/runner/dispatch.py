@@ -29,7 +29,7 @@ class Declined(Exception):
 def job_of(stack: Stack, plan: Plan, stacker: Stacker) -> TrainingJob:
     runs = [stacker.runs[key] for key in stack.runs]
     first = runs[0].setting
-    plugin, shape = plan.methods[first.method], stacker.shapes[first.dataset]
+    plugin, shape = plan.trained_by(first), stacker.shapes[first.dataset]
     return TrainingJob(
         stack,
         plan.datasets[first.dataset],

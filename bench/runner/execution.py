@@ -95,9 +95,13 @@ class Execution:
         lines += metric_changes(self.store, manifest)
         to_train = {self.stacker.runs[key].setting.method for key in backlog.untrained}
         plain = [m for m in manifest.methods if m.takes_steps and not m.stackable]
-        if labels := [method.label for method in plain if method.label in to_train]:
+        labels = [method.label for method in plain if method.label in to_train]
+        labels += [
+            f"the network {name}" for name, n in manifest.networks.items() if not n.stackable
+        ]
+        if labels and to_train:
             lines.append(
-                "Training as plain PyTorch, for want of `stackable = True` in the method's own "
+                "Training as plain PyTorch, for want of `stackable = True` in the plug-in's own "
                 f"class: {', '.join(labels)}. `disbench check` shows what saying so would gain."
             )
         for info in manifest.datasets:

@@ -44,7 +44,7 @@ class Scorer:
         run = self.store.run(key)
         if not (run and run.status == "ok" and (metrics := self.unscored(setting.dataset, run))):
             return
-        plugin = self.plan.methods[setting.method]
+        plugin = self.plan.trained_by(setting)
         recipe = Recipe(plugin, setting.train, run.shape, run.precision == "bf16")
         member = Member(setting.options, run.kept_seed)
         spec, arrays = self.plan.datasets[setting.dataset], self.store.arrays_path(key).read_bytes()

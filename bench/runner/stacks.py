@@ -16,9 +16,9 @@ MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
 CACHE_MULTIPLE = 12
 MEMORY_SHARE = 0.25
-PLAIN_SLOWDOWN = {"mlp": 5, "conv": 2}
-# Multiply-adds per example of the convolutional pair, by picture size.
-CONV_WORK = {16: 3e6, 32: 8e6, 64: 17e6}
+PLAIN_SLOWDOWN, PLAIN_CONV_SLOWDOWN = 5, 2
+# Multiply-adds per example of the usual convolutions, for each pixel of a picture's side.
+CONV_WORK = 2.5e5
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,7 @@ class Stacker:
     def __init__(self, manifest: Manifest, device: str = "cpu") -> None:
         self.device = device
         self.shapes = {info.label: info.shape for info in manifest.datasets}
+        self.networks = manifest.networks
         self.stepping = {info.label for info in manifest.methods if info.takes_steps}
         self.stackable = {info.label for info in manifest.methods if info.stackable}
         # Two labels for the same settings share their runs.
@@ -81,14 +82,23 @@ class Stacker:
         train, shape = setting.train, self.shapes[setting.dataset]
         if setting.method not in self.stepping:
             return 1e7 * len(keys)
-        dense = 2 * train["width"] * (math.prod(shape) + train["width"] * train["depth"])
-        # Convolutions run nearer the processor's peak than small matrix products do.
-        work = CONV_WORK[shape[1]] / 3 if train["network"] == "conv" else dense
-        work *= 1 if self._is_recorded(setting) else PLAIN_SLOWDOWN[train["network"]]
+        if self._is_convolutional(setting):
+            # Convolutions run nearer the processor's peak than small matrix products do.
+            work, slowdown = CONV_WORK * math.sqrt(shape[1] * shape[2]) / 3, PLAIN_CONV_SLOWDOWN
+        else:
+            work = 2 * train["width"] * (math.prod(shape) + train["width"] * train["depth"])
+            slowdown = PLAIN_SLOWDOWN
+        work *= self.networks[train["network"]].relative_cost
+        work *= 1 if self._is_recorded(setting) else slowdown
         return work * train["batch_size"] * train["steps"] * train["restarts"] * len(keys)
 
     def _is_recorded(self, setting: Setting) -> bool:
-        return setting.method in self.stackable and setting.train["engine"] == "auto"
+        network = self.networks[setting.train["network"]]
+        may_stack = setting.method in self.stackable and network.stackable
+        return may_stack and setting.train["engine"] == "auto"
+
+    def _is_convolutional(self, setting: Setting) -> bool:
+        return self.networks[setting.train["network"]].convolutional
 
     def _stack(self, keys: list[str], threads: int) -> Stack:
         setting = self.runs[keys[0]].setting
@@ -99,15 +109,15 @@ class Stacker:
         steps, recorded = setting.method in self.stepping, self._is_recorded(setting)
         if steps and self.device != "cpu":
             # bfloat16 is not known to leave scores alone on a GPU, so it must be asked for.
-            bf16 = train["precision"] == "bf16" and train["network"] == "conv"
+            bf16 = train["precision"] == "bf16" and self._is_convolutional(setting)
             return Stack(runs=keys, threads=1, bf16=bf16, device=self.device, recorded=recorded)
-        bf16 = wanted and steps and train["network"] == "conv"
+        bf16 = wanted and steps and self._is_convolutional(setting)
         return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16, recorded=recorded)
 
     def _size(self, setting: Setting, jobs: int) -> int:
         train = setting.train
         # Stacked convolutions are grouped ones, which a CPU runs slower than one model at a time.
-        is_convolutional_on_cpu = train["network"] == "conv" and self.device == "cpu"
+        is_convolutional_on_cpu = self._is_convolutional(setting) and self.device == "cpu"
         if is_convolutional_on_cpu or not self._is_recorded(setting):
             return 1
         if self.device != "cpu":

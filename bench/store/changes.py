@@ -78,9 +78,12 @@ def _differences(earlier: Manifest, old: Setting, manifest: Manifest, new: Setti
         | {f"train.{key}": value for key, value in setting.train.items()}
         for setting in (old, new)
     ]
+    network = new.train["network"]
+    before, after = (sweep.networks.get(network) for sweep in (earlier, manifest))
     return [
         *(f"in the data set {new.dataset}, {reason}" for reason in data),
         *_changed(earlier.method(old.method).origin, manifest.method(new.method).origin),
+        *(_changed(before.origin, after.origin) if before and after else []),
         *(f"the file behind {name} changed" for name in _differing(old.files, new.files)),
         *(
             f"{name} changed from {values[0].get(name)} to {values[1].get(name)}"

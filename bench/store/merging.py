@@ -34,6 +34,8 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
             )
         for method in manifest.methods:
             require_same(f"method {method.label}", store, code=(method.plugin, method.code))
+        for network, info in manifest.networks.items():
+            require_same(f"network {network}", store, code=info.code)
         for setting in manifest.settings:
             place = (setting.dataset, setting.method, setting.key)
             seeds = sorted({*setting.seeds, *settings.get(place, setting).seeds})
@@ -53,6 +55,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
         "seeds": sorted({seed for manifest in manifests for seed in manifest.seeds}),
         "datasets": list({d.label: d for m in manifests for d in m.datasets}.values()),
         "methods": list({info.label: info for m in manifests for info in m.methods}.values()),
+        "networks": {name: info for m in manifests for name, info in m.networks.items()},
         "settings": list(settings.values()),
     }
     return Manifest(**{**{k: getattr(manifests[0], k) for k in Manifest.model_fields}, **union})

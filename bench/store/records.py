@@ -66,6 +66,14 @@ class MethodInfo(BaseModel):
     origin: Origin = {}  # what `code` is a digest of
 
 
+class NetworkInfo(BaseModel):
+    code: str
+    convolutional: bool
+    stackable: bool
+    relative_cost: float
+    origin: Origin  # what `code` is a digest of
+
+
 class MetricInfo(BaseModel):
     name: str
     options: dict[str, Any]
@@ -120,6 +128,7 @@ class Manifest(Document):
     # The file that defines it: its full path, and its path from the output folder.
     source: list[str] = []
     seeds: list[int] = []  # the reported ones
+    networks: dict[str, NetworkInfo] = {}  # by the name that `train` gives
 
     @property
     def run_keys(self) -> set[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.errors import InputError, unknown
 from ..plugins.file_options import with_paths_from
+from ..plugins.finding import file_of
 from ..plugins.options import options_of
 from ..train.settings import TrainSettings
 from .entries import Entry, at, mapping
@@ -28,6 +29,16 @@ def axes_of(cls: type, given: dict[str, Any], place: Place, folder: Path) -> Axe
     return axes
 
 
+def train_axes(given: dict[str, Any], place: Place, folder: Path) -> Axes:
+    """With each network under its own name, however it was typed."""
+    axes = axes_of(TrainSettings, given, place, folder)
+    if "network" in axes:
+        with at(*place, "network"):
+            names = [file_of("networks", name, folder).stem for name in axes["network"]]
+        axes["network"] = list(dict.fromkeys(names))
+    return axes
+
+
 def split_entry(cls: type, entry: Entry, folder: Path, *reserved: str) -> tuple[Axes, Axes]:
     """An entry's own axes, and those of `train` keys, which may stand under `train` or bare."""
     own, train = options_of(cls), options_of(TrainSettings)
@@ -41,8 +52,7 @@ def split_entry(cls: type, entry: Entry, folder: Path, *reserved: str) -> tuple[
             raise InputError("it is also set under `train`", (*entry.place, name))
     bare = {name: given.pop(name) for name in list(given) if name not in own}
     return axes_of(cls, given, entry.place, folder), (
-        axes_of(TrainSettings, bare, entry.place, folder)
-        | axes_of(TrainSettings, nested, (*entry.place, "train"), folder)
+        train_axes(bare, entry.place, folder) | train_axes(nested, (*entry.place, "train"), folder)
     )
 
 

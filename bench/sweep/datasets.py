@@ -13,10 +13,10 @@ from ..store.records import (
     DatasetInfo,
     MetricInfo,
 )
-from ..train.networks import CONV_SIZES
 from ..train.settings import TrainSettings
-from .axes import Axes, axes_of, combinations, count, labelled, split_entry
+from .axes import Axes, combinations, count, labelled, split_entry, train_axes
 from .entries import Entry, Sweep, at
+from .networks import Networks
 
 MOST_DATASETS = 1000
 
@@ -68,19 +68,11 @@ def variants_of(entry: Entry, sweep: Sweep, sweep_train: Axes) -> list[Variant]:
 def default_train(data: OpenDataset, sweep: Sweep) -> Axes:
     latents = 10 if data.images else len(data.varying) or min(data.shape[0], 10)
     suited = values_of(TrainSettings(data.images, latents=latents))
-    if data.images and not _fits_conv(data):
-        suited["network"] = "mlp"
-    return axes_of(TrainSettings, suited | data.dataset.train, (), sweep.folder)
+    return train_axes(suited | data.dataset.train, (), sweep.folder)
 
 
-def require_trainable(data: OpenDataset, train: Axes) -> None:
-    if "conv" in train["network"] and not _fits_conv(data):
-        raise InputError(
-            f"`network: conv` takes square pictures of {CONV_SIZES} pixels, not {data.shape}"
-        )
+def require_trainable(data: OpenDataset, train: Axes, networks: Networks) -> None:
+    for name in train["network"]:
+        networks.require_suitable(name, data.images)
     if "bernoulli" in train["likelihood"] and not data.images:
         raise InputError("`likelihood: bernoulli` is for pictures, and this data set holds vectors")
-
-
-def _fits_conv(data: OpenDataset) -> bool:
-    return data.images and data.shape[1] == data.shape[2] and data.shape[1] in CONV_SIZES

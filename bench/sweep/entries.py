@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat
 from ..core.errors import InputError, unknown
 from ..plugins.finding import find
 from ..plugins.options import Configurable, options_of
-from ..plugins.sources import KINDS, Kind, Plugin
+from ..plugins.sources import LISTED_KINDS, Kind, Plugin
 from .reading import Place, SweepFile
 
 MOST_RUNS = 1_000_000
@@ -75,7 +75,7 @@ def parse(file: SweepFile) -> Sweep:
     content = mapping(file.content)
     options = options_of(_Keys)
     for key in content:
-        if key not in (valid := [*options, *KINDS, "train"]):
+        if key not in (valid := [*options, *LISTED_KINDS, "train"]):
             raise InputError(unknown("key", key, valid), (key,))
     given = {key: value for key, value in content.items() if value is not None}
     given.setdefault("name", file.path.stem if file.path else "sweep")
@@ -95,7 +95,7 @@ def parse(file: SweepFile) -> Sweep:
     for key in ("seeds", "search_seeds"):
         if len(set(keys[key])) < len(keys[key]):
             raise InputError("a seed is listed twice", (key,))
-    entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in KINDS}
+    entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in LISTED_KINDS}
     train = mapping(given.get("train"), "train")
     return Sweep(**keys, train=train, entries=entries, folder=file.folder)
 

@@ -9,7 +9,7 @@ from ..plugins.file_options import named_files
 from ..plugins.loading import load_class
 from ..plugins.options import for_data, options_of, values_of
 from ..plugins.origins import code_origin
-from ..store.records import DatasetInfo, MethodInfo, Setting
+from ..store.records import DatasetInfo, MethodInfo, NetworkInfo, Setting
 from ..train.method import Method, says_stackable, takes_steps
 from ..train.settings import TrainSettings
 from .axes import Axes, axes_of, combinations, count, labelled, split_entry
@@ -52,7 +52,9 @@ class Grid:
             return self.size * len(sweep.search_seeds) + len(sweep.seeds)
         return self.size * len(sweep.seeds)
 
-    def settings(self, dataset: DatasetInfo, sweep: Sweep) -> list[Setting]:
+    def settings(
+        self, dataset: DatasetInfo, sweep: Sweep, networks: dict[str, NetworkInfo]
+    ) -> list[Setting]:
         method, shown = self.method, self._shown_keys(dataset)
         # Each file is read once, however many settings name it.
         contents = {
@@ -69,9 +71,12 @@ class Grid:
             for name, value in options.items():
                 files |= contents[name, repr(value)]
             for train in trains:
-                # A method that cannot be stacked trains the same under either engine.
-                effective = train if method.info.stackable else train | {"engine": "plain"}
-                key = digest(dataset.identity, method.info.code, options | files, effective)
+                network = networks[train["network"]]
+                # What cannot be stacked trains the same under either engine.
+                stacks = method.info.stackable and network.stackable
+                effective = train if stacks else train | {"engine": "plain"}
+                code = [method.info.code, network.code]
+                key = digest(dataset.identity, code, options | files, effective)
                 settings.append(
                     Setting(
                         key, dataset.label, label, options, train, shown, seeds, files, search_seeds

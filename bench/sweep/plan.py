@@ -9,14 +9,15 @@ from ..plugins.sources import Plugin
 from ..store.records import (
     DatasetInfo,
     Manifest,
+    Setting,
     library_versions,
 )
-from ..train.settings import TrainSettings
-from .axes import axes_of
+from .axes import train_axes
 from .datasets import default_train, require_trainable, variants_of
 from .entries import MOST_RUNS, Sweep, at
 from .methods import Grid, grid_of, method_entries
 from .metrics import MetricSpec, plan_metrics
+from .networks import Networks
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,22 @@ class Plan:
     manifest: Manifest
     datasets: dict[str, DataSpec]
     methods: dict[str, Plugin]
+    networks: dict[str, Plugin]
     metrics: dict[str, MetricSpec]
     time_limit: float | None
     folder: Path  # the sweep file's
 
+    def trained_by(self, setting: Setting) -> Plugin:
+        return self.methods[setting.method].on(self.networks[setting.train["network"]])
+
 
 def plan(sweep: Sweep) -> Plan:
-    train = axes_of(TrainSettings, sweep.train, ("train",), sweep.folder)
+    train = train_axes(sweep.train, ("train",), sweep.folder)
     metrics = plan_metrics(sweep)
     methods = [m for entry in sweep.entries["methods"] for m in method_entries(entry, sweep)]
     variants = [v for entry in sweep.entries["datasets"] for v in variants_of(entry, sweep, train)]
 
-    specs, infos = {}, []
+    specs, infos, networks = {}, [], Networks(sweep.folder)
     grids: list[tuple[DatasetInfo, Grid]] = []
     for variant in variants:
         with at(*variant.entry.place):
@@ -49,7 +54,7 @@ def plan(sweep: Sweep) -> Plan:
                 raise InputError("no method trains on it")
             own_grids = [grid_of(method, data.images, shared, given, sweep) for method in users]
             for grid in own_grids:
-                require_trainable(data, grid.train)
+                require_trainable(data, grid.train, networks)
             latents = max(max(grid.train["latents"]) for grid in own_grids)
             info = variant.info(data, shared, metrics.infos)
             info.inapplicable = metrics.inapplicable(data, latents)
@@ -68,12 +73,19 @@ def plan(sweep: Sweep) -> Plan:
         versions=library_versions(),
         datasets=infos,
         methods=[method.info for method in methods],
+        networks=networks.infos,
         metrics=metrics.infos,
-        settings=[setting for info, grid in grids for setting in grid.settings(info, sweep)],
+        settings=[
+            setting
+            for info, grid in grids
+            for setting in grid.settings(info, sweep, networks.infos)
+        ],
     )
     _require_searchable(manifest, sweep)
     plugins = {method.info.label: method.entry.plugin for method in methods}
-    return Plan(manifest, specs, plugins, metrics.specs, sweep.time_limit, sweep.folder)
+    return Plan(
+        manifest, specs, plugins, networks.plugins, metrics.specs, sweep.time_limit, sweep.folder
+    )
 
 
 def _require_searchable(manifest: Manifest, sweep: Sweep) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -10,9 +11,11 @@ import torch
 
 from ..core.noise import IMPORT, derived_seed, seed_global_generators
 from ..plugins import own_code
+from ..plugins.finding import find
 from ..plugins.loading import Import
 from ..plugins.sources import Plugin
 from .method import Method
+from .network import Network
 from .setup import Setup
 from .state.capturing import Scope, State, StateLost, capture
 from .state.kinds import Hooks
@@ -32,11 +35,15 @@ class Member:
 class Recipe:
     """What the models of a stack have in common."""
 
-    plugin: Plugin
+    plugin: Plugin  # a method, on its network
     train: dict[str, Any]
     shape: tuple[int, ...]
     bf16: bool = False
     device: str = "cpu"
+
+
+def on_its_network(method: Plugin, train: dict[str, Any], folder: Path | None = None) -> Plugin:
+    return method.on(find("networks", train["network"], folder))
 
 
 class Instance:
@@ -48,10 +55,11 @@ class Instance:
         self._files = frozenset(recipe.plugin.files)
         self._settings: TorchSettings | None = TorchSettings.current()
         self._built_texts: set[str] = set()
-        setup = Setup.of(recipe.shape, recipe.train, member.seed, recipe.bf16)
         with self.running():
             seed_global_generators(derived_seed(member.seed, IMPORT))
             cls = self.imported.plugin_class(Method)
+            network = self.imported.plugin_class(Network, recipe.plugin.network)()
+            setup = Setup.of(recipe.shape, network, recipe.train, member.seed, recipe.bf16)
             seed_global_generators(member.seed)
             # Initialised on the CPU, so that every device starts from the same weights.
             self.model = cls(setup, **member.options).to(recipe.device)

@@ -105,8 +105,8 @@ class Method(Configurable, nn.Module):
     def jacobian_columns(self, sampled: int) -> int:
         """How many Jacobian columns to take: all where that is cheap, otherwise `sampled`."""
         setup = self.setup
-        cheap = setup.network == "mlp" and setup.latents * setup.size <= EXACT_JACOBIAN_ENTRIES
-        return setup.latents if cheap else sampled
+        is_small = setup.latents * setup.size <= EXACT_JACOBIAN_ENTRIES
+        return setup.latents if is_small and not setup.network.convolutional else sampled
 
     def forward(self, x: Tensor, step: Step) -> Terms:
         terms = self.loss(x, step)

@@ -13,7 +13,7 @@ class TrainSettings(Configurable):
     lr: PositiveFloat = by_data(images=1e-3, vectors=3e-3)
     schedule: Literal["cosine", "constant"] = "cosine"
     latents: Annotated[int, Field(ge=1, le=1024)] = 10
-    network: Literal["mlp", "conv"] = by_data(images="conv", vectors="mlp")
+    network: str = by_data(images="conv", vectors="mlp")
     width: Annotated[int, Field(ge=1, le=2**14)] = 64
     depth: Annotated[int, Field(ge=1, le=64)] = 2
     likelihood: Literal["bernoulli", "gaussian"] = by_data(images="bernoulli", vectors="gaussian")

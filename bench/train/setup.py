@@ -6,14 +6,15 @@ from typing import Any
 
 from torch import nn
 
-from .networks import MixedPrecision, conv_decoder, conv_encoder, mlp
+from .layers import MixedPrecision
+from .network import Network
 
 
 @dataclass(frozen=True)
 class Setup:
     shape: tuple[int, ...]  # of one example: (D,) or (C, H, W)
     latents: int
-    network: str
+    network: Network
     width: int
     depth: int
     bernoulli: bool
@@ -22,10 +23,14 @@ class Setup:
     seed: int
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], train: dict[str, Any], seed: int, bf16: bool) -> "Setup":
-        copied = {key: train[key] for key in ("latents", "network", "width", "depth", "steps")}
+    def of(
+        cls, shape: tuple[int, ...], network: Network, train: dict[str, Any], seed: int, bf16: bool
+    ) -> "Setup":
+        copied = {key: train[key] for key in ("latents", "width", "depth", "steps")}
         bernoulli = train["likelihood"] == "bernoulli"
-        return cls(shape=shape, bernoulli=bernoulli, bf16=bf16, seed=seed, **copied)
+        return cls(
+            shape=shape, network=network, bernoulli=bernoulli, bf16=bf16, seed=seed, **copied
+        )
 
     @property
     def images(self) -> bool:
@@ -36,18 +41,12 @@ class Setup:
         """The number of values in one example."""
         return math.prod(self.shape)
 
-    def encoder(self, outputs: int | None = None) -> nn.Sequential:
-        outputs = outputs or self.latents
-        if self.network == "conv":
-            return conv_encoder(self.shape, outputs, self.bf16)
-        return nn.Sequential(nn.Flatten(), *mlp(self.size, outputs, self.width, self.depth))
+    def encoder(self, outputs: int | None = None) -> nn.Module:
+        return self.network.encoder(self, outputs or self.latents)
+
+    def decoder(self) -> nn.Module:
+        return self.network.decoder(self)
 
     def network_of(self, *layers: nn.Module) -> nn.Sequential:
-        """A method's own layers, initialised and run in the precision of the convolutional pair."""
+        """Layers that are initialised like the convolutional pair's, and follow `precision`."""
         return MixedPrecision(*layers, bf16=self.bf16)
-
-    def decoder(self) -> nn.Sequential:
-        if self.network == "conv":
-            return conv_decoder(self.latents, self.shape, self.bf16)
-        layers = mlp(self.latents, self.size, self.width, self.depth)
-        return nn.Sequential(*layers, nn.Unflatten(1, self.shape))

@@ -1,0 +1,84 @@
+import re
+
+import pytest
+import torch
+from helpers import ROOT, model, plan, run, run_keys, stacking_error, write
+from hypothesis import given, strategies as st
+
+import disbench
+from disbench.bench.checks.small_runs import RandomData
+from disbench.networks.residual import Residual
+
+EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/networks.md").read_text(), re.DOTALL)[1]
+SWEEP = "{seeds: 2, datasets: sector, methods: [beta_vae], metrics: mcc, train: {steps: 5, %s}}"
+sides = st.integers(4, 130)
+
+
+@given(st.sampled_from([1, 3]), sides, sides)
+def test_the_convolutions_take_any_picture_and_see_all_of_it(channels, height, width):
+    autoencoder = model("ae", (channels, height, width))
+    x = torch.rand(2, channels, height, width, requires_grad=True)
+    decoded = autoencoder.decode(autoencoder.encode(x))
+    decoded.sum().backward()
+    assert decoded.shape == x.shape and x.grad.abs().sum((0, 1)).min() > 0
+
+
+@pytest.mark.parametrize("shape", [(1, 24, 30), (3, 48, 20), (1, 5, 7), (3, 128, 128)])
+def test_the_fast_path_matches_the_plain_one_at_any_size(shape):
+    assert stacking_error("beta_vae", RandomData(shape), [0], batch_size=2) < 1e-3
+
+
+def test_pictures_of_any_size_get_convolutions_by_default():
+    sweep = {"datasets": {"sprites": {"size": 48}}, "methods": "ae", "metrics": "mcc"}
+    assert plan(sweep).manifest.settings[0].train["network"] == "conv"
+
+
+def test_the_residual_pair_has_its_papers_layers():
+    """Counted from the widths, with 3x3 kernels and biases throughout."""
+
+    def conv(inputs, outputs, side=3):
+        return (inputs * side**2 + 1) * outputs
+
+    widths = (32, 64, 128, 256)
+    blocks = sum(4 * conv(w, w) + 8 * w + conv(w, 2 * w, 2) for w in widths)
+    encoder = blocks - conv(32, 32) + conv(3, 32) + conv(3, 32, 1) + 513 * 512 + 1024 + 513 * 12
+    doublings = sum(4 * conv(2 * w, 2 * w) + 4 * 257 * 4 * w for w in widths)
+    between = conv(512, 256) + conv(256, 128) + conv(128, 64) + conv(64, 3)
+    decoder = 512 * 16 + 13 * 256 + 257 * 256 + 1024 + doublings + between
+    setup = disbench.Setup((3, 64, 64), 12, Residual(), 0, 0, True, False, 1, 0)
+    with torch.device("meta"):
+        pair, z = (setup.encoder(), setup.decoder()), torch.zeros(2, 12)
+    assert [sum(w.numel() for w in part.parameters()) for part in pair] == [encoder, decoder]
+    hidden = [values.shape[1:] for values in setup.network.hidden_layers(pair[1], z)]
+    assert hidden == [(256,), (256, 8, 8), (128, 16, 16), (64, 32, 32)]
+    assert pair[1](z).shape == (2, 3, 64, 64)
+
+
+def test_the_manuals_network_trains_plainly_reloads_and_is_part_of_the_key(tmp_path):
+    path = write(tmp_path / "networks/normed.py", EXAMPLE)
+    assert "FAIL" not in {finding.status for finding in disbench.check(path)}
+    sweep = write(tmp_path / "s.yaml", SWEEP % "network: Normed")
+    results, keys = run(sweep, tmp_path / "out"), run_keys(sweep)
+    assert results.runs[["status", "engine"]].to_numpy().tolist() == [["ok", "plain"]] * 2
+    encoder = results.load("sector", "beta_vae", 0).method.encoder
+    assert any(isinstance(layer, torch.nn.LayerNorm) for layer in encoder)
+    write(path, EXAMPLE.replace("    def encoder", "    stackable = True\n\n    def encoder"))
+    assert run_keys(sweep) != keys
+    stacked = run(sweep, tmp_path / "out").runs
+    assert set(stacked["engine"]) == {"recorded"}
+    assert stacked["mcc"].tolist() == pytest.approx(results.runs["mcc"].tolist(), abs=1e-4)
+
+
+def test_a_projects_own_networks_folder_is_left_alone(tmp_path):
+    sweep = write(tmp_path / "s.yaml", SWEEP % "width: 8")
+    keys = run_keys(sweep)
+    write(tmp_path / "networks/mlp.py", "import torch\nclass Encoder(torch.nn.Module): ...")
+    assert run_keys(sweep) == keys
+
+
+def test_a_network_of_the_wrong_shape_is_named(tmp_path):
+    path = write(
+        tmp_path / "networks/wrong.py", EXAMPLE.replace("nn.Unflatten(1, setup.shape)", "")
+    )
+    (finding,) = disbench.check(path)
+    assert finding.status == "FAIL" and "decoder() must give (B, *setup.shape)" in finding.message
