@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 
 import numpy as np
@@ -7,10 +8,12 @@ import pandas as pd
 import pytest
 import torch
 from helpers import ROOT, command, open_data, run, write, write_method
+from rich.console import Console
 
 import disbench
 from disbench import InputError
 from disbench.bench.cli import main
+from disbench.bench.runner import progress
 from disbench.bench.store.store import Store
 
 SWEEP = """
@@ -373,3 +376,14 @@ def test_a_newer_store_is_refused(copy):
     write(copy / "results/store/format.json", '{"format": 99}')
     with pytest.raises(InputError, match="upgrade disbench"):
         run(copy / "s.yaml", copy / "results")
+
+
+def test_progress_that_is_taken_back_leaves_no_absurd_estimate(monkeypatch):
+    """A stack's partial progress is subtracted when it ends, which leaves only rounding error."""
+    monkeypatch.setattr(progress, "LOG_EVERY", -1)
+    console = Console(file=io.StringIO())
+    with progress.tracking(console, runs=1, work=1e9) as tracker:
+        for work in (1e8 + 0.1, 2e8 + 0.2, 3e8 + 0.3):
+            tracker.advance(work)
+        tracker.advance(1e-7 - tracker.bar.tasks[0].completed)
+    assert re.findall(r"\d+%", console.file.getvalue()) == ["10%", "30%", "60%"]

@@ -10,6 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 LOG_EVERY = 20  # seconds between lines, where there is no terminal to draw in
+# Work that is taken back leaves rounding error, from which no time can be estimated.
+LEAST_PERCENTAGE = 1e-6
 
 
 class Tracker:
@@ -25,7 +27,8 @@ class Tracker:
             text = f"{self.finished}/{self.runs} runs"
             self.bar.update(self.task, advance=work, description=text)
             task = self.bar.tasks[0]
-            if self.bar.disable and task.percentage and time.monotonic() > self.logged + LOG_EVERY:
+            is_due = self.bar.disable and time.monotonic() > self.logged + LOG_EVERY
+            if is_due and work >= 0 and task.percentage >= LEAST_PERCENTAGE:
                 self.logged = time.monotonic()
                 left = timedelta(seconds=round((task.elapsed or 0) * (100 / task.percentage - 1)))
                 self.bar.console.print(f"{text}, {task.percentage:.0f}%, about {left} remaining")
