@@ -144,6 +144,9 @@ def report(folder: Path) -> None:
         plan_file(sweep_file(sweep | {"seeds": 48, "tune": True})).manifest,
         Store(folder),
     )
+    # Every setting of the default grids gets every seed, as if the sweep had listed them.
+    for setting in manifest.settings:
+        setting.seeds, setting.search_seeds = manifest.seeds, []
     rng = np.random.default_rng(0)
     for setting in manifest.settings:
         run = store.run(source := seen[setting.dataset, setting.method])

@@ -276,3 +276,51 @@ def test_gdrae_flow_spectral_term():
     assert flow(X, step())["spectral"].item() == pytest.approx(
         2 * (largest.log() ** 2).mean().item(), rel=0.02
     )
+
+
+@pytest.mark.parametrize("angles", [False, True])
+def test_gdrae_plus_terms(angles):
+    weights = {"volume": 2.0, "ortho": 3.0, "independence": 5.0, "bound": 7.0}
+    plus = model("gdrae_plus", angles=angles, latent_noise=0.0, short_length=0.2, **weights)
+    terms, raw = plus(30 * X, step()), plus.encoder(30 * X).detach().numpy()
+    z = plus.encode(30 * X).detach()
+    columns = jacobians(plus.decode, z).detach().numpy()
+    lengths = np.linalg.norm(columns, axis=1)
+    softened = columns / (lengths + 0.2)[:, None]
+    cosines = softened.transpose(0, 2, 1) @ softened
+    places = np.exp(1j * z.numpy()) if angles else z.numpy()
+    log_kernels = norm.logpdf(abs(places[:, None] - places), scale=0.5)
+    joint = logsumexp(log_kernels.sum(2), 1, b=1 / 8)
+    outside = (np.hypot(raw[:, :3], raw[:, 3:]) - 1) ** 2 if angles else (abs(raw) - 1).clip(0)
+    expected = {
+        "reconstruction": (plus.decode(z) - 30 * X).square().sum(1).mean().item(),
+        "bound": 7 * outside.sum(1).mean(),
+        "volume": 2 * np.log(np.hypot(1, lengths / 0.2)).sum(1).mean(),
+        "ortho": 3 * 2 * (np.triu(cosines, 1) ** 2).sum((1, 2)).mean(),
+        "independence": 5 * (joint - logsumexp(log_kernels, 1, b=1 / 8).sum(1)).mean(),
+    }
+    assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, rel=2e-3)
+
+
+@torch.no_grad()
+def test_gdrae_plus_cuts_its_circles_where_there_are_no_codes():
+    plus = model("gdrae_plus", (2,), latents=1, angles=True)
+    plus.encoder, turn = torch.nn.Identity(), torch.linspace(1, 5.5, 50)
+    x = torch.stack([turn.cos(), turn.sin()], 1)
+    before = plus.decode(plus.encode(x))
+    plus.fit(x)
+    torch.testing.assert_close(plus.encode(x)[:, 0], turn - 3.25)
+    torch.testing.assert_close(plus.decode(plus.encode(x)), before)
+    assert plus.prior(1000).abs().max().item() == pytest.approx(2.25, abs=0.02)
+
+
+def test_ae_ica_unmixes_the_codes_and_leaves_the_reconstructions():
+    sources = torch.rand(3000, 2, generator=torch.Generator().manual_seed(0))
+    method = model("ae_ica", (2,), latents=2)
+    method.encoder, x = torch.nn.Identity(), sources @ torch.tensor([[1.0, 0.6], [0.5, 1.0]])
+    with torch.no_grad():
+        method.fit(x)
+        codes = method.encode(x)
+        torch.testing.assert_close(method.decode(codes), method.decoder(x))
+    correlations = abs(np.corrcoef(codes.T, sources.T)[:2, 2:])
+    assert correlations.max(0).min() > 0.999
