@@ -1,4 +1,4 @@
-# Every method at its defaults, on manifolds and small pictures. docs/methods.md reads the results.
+# The published methods at their defaults, on manifolds and small pictures. docs/methods.md reads the results.
 seeds: [10, 11, 12, 13, 14, 15, 16]
 datasets:
   sector:
