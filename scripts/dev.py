@@ -2,6 +2,7 @@
 
 python3 scripts/dev.py run sweep.yaml [--jobs N ...]
 python3 scripts/dev.py check [pytest's arguments]
+python3 scripts/dev.py install
 """
 
 import os
@@ -35,18 +36,22 @@ def install() -> None:
         shutil.copy(pins, installed)
 
 
-def main(command: str = "", *arguments: str) -> None:
-    if command not in ("run", "check") or sys.version_info < (3, 11):
-        sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
-    install()
-    if command == "run":
-        python(ROOT / "run_bench.py", *arguments)
-        return
+def check(*arguments: str) -> None:
     python("-m", "ruff", "check", cwd=ROOT)
     python("-m", "ruff", "format", "--check", cwd=ROOT)
     python("-m", "mypy", cwd=ROOT)
     call(PYTHON.with_name("lint-imports"), "--no-logo", cwd=ROOT)
     python("-m", "pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments, cwd=ROOT)
+
+
+def main(command: str = "", *arguments: str) -> None:
+    if command not in ("run", "check", "install") or sys.version_info < (3, 11):
+        sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
+    install()
+    if command == "run":
+        python(ROOT / "run_bench.py", *arguments)
+    elif command == "check":
+        check(*arguments)
 
 
 if __name__ == "__main__":
