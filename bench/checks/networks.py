@@ -64,7 +64,7 @@ def check_network(plugin: Plugin, cls: type[Network]) -> list[Finding]:
         return None
 
     def stacking() -> str | None:
-        if vars(cls).get("stackable"):
+        if cls.says_stackable():
             return None
         return (
             "every method trains on it as plain PyTorch. Say `stackable = True` if its layers "

@@ -1,6 +1,5 @@
 """Importing a plug-in from its snapshot."""
 
-import ast
 import builtins
 import inspect
 import sys
@@ -10,7 +9,6 @@ from functools import lru_cache
 from importlib import import_module
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
-from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, TypeVar
@@ -77,17 +75,11 @@ class Import:
 
     def import_libraries(self, prefixes: tuple[str, ...]) -> None:
         """Make the snapshot's imports from these packages, even those inside its functions."""
-        trees = (ast.parse(source.text) for source in self.sources.values())
-        wanted: list[tuple[str, list[str]]] = []
-        for node in chain.from_iterable(map(ast.walk, trees)):
-            if isinstance(node, ast.Import):
-                wanted += [(alias.name, []) for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                wanted.append((node.module, [alias.name for alias in node.names]))
-        for module, names in wanted:
-            if f"{module}.".startswith(prefixes):
-                with suppress(ImportError):
-                    builtins.__import__(module, fromlist=names)
+        for module, source in self.sources.items():
+            for imported, _ in source.imports(module):
+                if imported.startswith(prefixes):
+                    with suppress(ImportError):  # as for a name that is a class, not a module
+                        import_module(imported)
 
     def plugin_module(self, part: Plugin | None = None) -> ModuleType:
         """That of the plug-in, or of a `part` that it carries."""

@@ -7,7 +7,7 @@ import unicodedata
 from anyascii import anyascii
 from pylatexenc.latexencode import unicode_to_latex
 
-from .names import Name
+from .names import Name, in_unicode
 
 SYMBOLS = {
     **{special: "\\" + special for special in "#$%&_{}"},
@@ -77,7 +77,7 @@ def _lines_with_maths(name: Name, room: float) -> list[str]:
             if position:
                 words.append(["", ""])
             words[-1][0] += f"${piece}$" if is_maths and piece else escape(piece)
-            words[-1][1] += str(Name(("", piece))) if is_maths else piece
+            words[-1][1] += in_unicode(piece) if is_maths else piece
     lines, used = [""], 0.0
     for latex, text in words:
         if lines[-1] and used + width(text) > room:

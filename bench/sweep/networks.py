@@ -32,7 +32,7 @@ class Networks:
         self.infos[name] = NetworkInfo(
             code=digest(origin),
             convolutional=cls.convolutional,
-            stackable=vars(cls).get("stackable", False),
+            stackable=cls.says_stackable(),
             relative_cost=cls.relative_cost,
             origin=origin,
         )

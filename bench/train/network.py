@@ -20,6 +20,10 @@ class Network:
     stackable: ClassVar[bool] = False
     relative_cost: ClassVar[float] = 1.0  # of a step, beside the default for such data
 
+    @classmethod
+    def says_stackable(cls) -> bool:
+        return vars(cls).get("stackable", False)
+
     def encoder(self, setup: "Setup", outputs: int) -> nn.Module:
         """From a batch of examples to (B, outputs)."""
         raise NotImplementedError
