@@ -121,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     report.add_argument("--name", help="the sweep to report on, where a folder holds several")
     report.add_argument("--jobs", type=_count, metavar="N")
 
-    score = command("score", "score codes from .npy, .npz or CSV files", plugins=True)
+    score = command("score", "score codes from array files or tables", plugins=True)
     score.add_argument("codes", type=_path, help="an .npz may hold both `codes` and `factors`")
     score.add_argument("factors", type=_path, nargs="?")
     score.add_argument(
@@ -138,6 +138,19 @@ def _parser() -> argparse.ArgumentParser:
     )
     score.add_argument(
         "--peers", nargs="+", type=_path, default=[], metavar="FILE", help="other seeds' codes"
+    )
+    score.add_argument(
+        "--format",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="header, delimiter, decimal or sheet, for a table that can be read in two ways",
+    )
+    score.add_argument(
+        "--outliers",
+        choices=["clip", "keep"],
+        default="clip",
+        help="keep is disentanglement_lib's rule",
     )
     score.add_argument("--seed", type=int, default=0)
     score.add_argument(

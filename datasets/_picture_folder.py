@@ -1,26 +1,24 @@
-"""A user's folder of pictures, and matching it with a table of factors."""
+"""A user's folder of pictures, and finding their factors in a table or in their names."""
 
 import logging
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+import parse
 
-from disbench import InputError
+from disbench import InputError, typed
+from disbench.datasets._picture_files import picture_suffixes
 
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+log = logging.getLogger("disbench")
 
 
-def listed(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """Files of these types at any depth, apart from hidden ones and editors' lock files."""
+def listed(folder: Path) -> list[Path]:
+    """The files at any depth, apart from hidden ones and editors' lock files."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
+        if path.is_file()
         and not any(
             part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(folder).parts
         )
@@ -61,45 +59,31 @@ def match_rows(
             raise InputError(f"{cell!r}, in row {row + 1} of the table, {problem}")
         files[file] = row
     if spare := len(pictures) - len(files):
-        logging.getLogger("disbench").warning(
-            "%d pictures in %s are not in the table and are left out", spare, folder
-        )
+        log.warning("%d pictures in %s are not in the table and are left out", spare, folder)
     table = table if name is None else table.drop(columns=name)
     return table.iloc[[files[file] for file in sorted(files)]], sorted(files)
 
 
-def survey(pictures: list[Path]) -> tuple[int, str]:
-    """The longest side, and "L" if all are grey or else "RGB"."""
-    longest, modes = 0, set()
+def match_names(
+    pattern: str, pictures: list[Path], folder: Path
+) -> tuple[pd.DataFrame, list[Path]]:
+    """The factors in the pictures' folder and file names, and the pictures that have them."""
+    pattern = unicodedata.normalize("NFC", pattern).replace("\\", "/").removeprefix("./")
+    parser, depth, rows = parse.compile(pattern), pattern.count("/") + 1, {}
     for path in pictures:
-        with _opened(path) as picture:
-            longest = max(longest, *picture.size)
-            modes.add(Image.getmodebase(picture.mode))
-    return longest, "L" if modes == {"L"} else "RGB"
-
-
-def read_pictures(pictures: list[Path], size: int, mode: str) -> Iterator[np.ndarray]:
-    for path in pictures:
-        with _opened(path) as stored:
-            picture = ImageOps.exif_transpose(stored)
-            if picture.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
-                picture = Image.fromarray((np.asarray(picture) / 257).round().astype(np.uint8))
-            if picture.has_transparency_data:
-                white = Image.new("RGBA", picture.size, "white")
-                picture = Image.alpha_composite(white, picture.convert("RGBA"))
-            method = Image.Resampling.BILINEAR if max(picture.size) < size else Image.Resampling.BOX
-            yield np.asarray(picture.convert(mode).resize((size, size), method)).reshape(
-                1, size, size, -1
-            )
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as picture:
-            yield picture
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the picture {path}: {error}") from None
+        # The whole path counts, since a pattern may start with the folder's own name.
+        name = unicodedata.normalize("NFC", "/".join(path.parts[-depth:]))
+        stem = name.removesuffix(path.suffix) if path.suffix.lower() in picture_suffixes() else name
+        if found := parser.parse(stem) or parser.parse(name):
+            rows[path] = found.named
+    example = next((p for p in pictures if p not in rows), folder).relative_to(folder).as_posix()
+    if not rows:
+        raise InputError(f"no picture in {folder} matches {pattern!r}; one is named {example!r}")
+    if unmatched := len(pictures) - len(rows):
+        message = "%d of the %d pictures in %s do not match the pattern and are left out, as %r is"
+        log.warning(message, unmatched, len(pictures), folder, example)
+    table = pd.DataFrame(list(rows.values()))
+    return table.apply(lambda column: typed(column, column.name)), list(rows)
 
 
 def _folded(name: str) -> str:

@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from disbench import Contents, Download, Factor, InputError, Stored, in_blocks
+from disbench import Contents, Download, Factor, InputError, Stored
 
 URL = "https://cs.nyu.edu/~ylclab/data/norb-v1.0-small/smallnorb-"
 TRAINING, TESTING = "5x46789x9x18x6x2x96x96-training", "5x01235x9x18x6x2x96x96-testing"
@@ -45,9 +46,12 @@ class SmallNORB(Stored):
 
         def pictures() -> Iterator[np.ndarray]:
             for path in files[::3]:
-                yield from in_blocks(matrix(path, "u1", (2, 96, 96))[:, 0, :, :, None])
+                for first_camera, _ in matrix(path, "u1", (2, 96, 96)):
+                    # With Lanczos, as disentanglement_lib shrinks them.
+                    small = Image.fromarray(first_camera).resize((64, 64), Image.Resampling.LANCZOS)
+                    yield np.asarray(small)[None, :, :, None]
 
-        return Contents(FACTORS, values, pictures(), size=64)
+        return Contents(FACTORS, values, pictures())
 
 
 def matrix(path: Path, dtype: str, row_shape: tuple[int, ...]) -> np.ndarray:

@@ -5,13 +5,17 @@ from typing import NamedTuple
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from disbench import Method, Step, Terms, by_data
+from disbench import Method, Step, Terms, by_data, by_pixels
 
 
 class Posterior(NamedTuple):
     mean: Tensor
     log_variance: Tensor
     sample: Tensor
+
+    @classmethod
+    def sampled(cls, mean: Tensor, log_variance: Tensor, step: Step) -> "Posterior":
+        return cls(mean, log_variance, mean + (log_variance / 2).exp() * step.normal(mean.shape))
 
     @property
     def kl(self) -> Tensor:
@@ -29,15 +33,22 @@ class VAE(Method):
 
     def posterior(self, x: Tensor, step: Step) -> Posterior:
         mean, log_variance = self.encoder(x).chunk(2, dim=1)
-        sample = mean + (log_variance / 2).exp() * step.normal(mean.shape)
-        return Posterior(mean, log_variance, sample)
+        return Posterior.sampled(mean, log_variance, step)
+
+
+def reconstruction_weight_for(strength: str | None) -> float:
+    """These papers fix the KL weight at 1, which empties the code of small pictures and of vectors.
+
+    A user who gives the penalty's `strength` gets the paper's objective on pictures of any size.
+    """
+    images = by_pixels(1.0, inverse=True, unless=[strength]) if strength else 1.0
+    return by_data(images=images, vectors=30.0)
 
 
 class RegularizedVAE(VAE):
     """A VAE plus a penalty."""
 
-    # These papers fix the KL weight at 1, which empties the code of unit-scale vectors.
-    reconstruction_weight: PositiveFloat = by_data(images=1.0, vectors=30.0)
+    reconstruction_weight: PositiveFloat = reconstruction_weight_for(None)
 
     def penalty(self, q: Posterior, step: Step) -> Terms:
         raise NotImplementedError

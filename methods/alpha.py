@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 
-from disbench import CoordinateMLP, Step, Terms, by_data, mlp
+from disbench import CoordinateMLP, Step, Terms, by_data, by_pixels, mlp
 from disbench.methods._box import BoxAutoencoder, overshoot
 
 GUIDED_SHARE = 0.7  # of the steps
@@ -13,11 +13,14 @@ class Alpha(BoxAutoencoder):
     title = r"$\alpha$-model"
     citation = "Pan, Niu and Zhang 2023, Eq. 4"
     stackable = True
-    grid = {"latent_noise": [0.02, 0.05, 0.1], "bound": [0.03, 1]}
+    grid = {
+        "latent_noise": [0.02, 0.05, 0.1],
+        "bound": by_data(images=by_pixels([0.48, 16]), vectors=[0.03, 1]),
+    }
     restarts = by_data(images=4, vectors=1)
 
     latent_noise: NonNegativeFloat = 0.02
-    bound: NonNegativeFloat = by_data(images=0.03, vectors=1.0)
+    bound: NonNegativeFloat = by_data(images=by_pixels(0.48), vectors=1.0)
     # These two steer past local minima and then fade, so training ends on Eq. 4 alone.
     start_noise: NonNegativeFloat = 0.1
     overlap: NonNegativeFloat = by_data(images=0.5, vectors=0.0)

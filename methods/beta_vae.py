@@ -1,7 +1,7 @@
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from disbench import Step, Terms, by_data
+from disbench import Step, Terms, by_data, by_pixels
 from disbench.methods._vae import VAE
 
 
@@ -11,9 +11,13 @@ class BetaVAE(VAE):
     title = r"$\beta$-VAE"
     citation = "Higgins et al. 2017, Eq. 4"
     stackable = True
-    grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}
+    grid = {
+        "beta": by_data(
+            images=by_pixels([1, 2, 4, 6, 8, 16]), vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1]
+        )
+    }
 
-    beta: NonNegativeFloat = by_data(images=4.0, vectors=0.03)
+    beta: NonNegativeFloat = by_data(images=by_pixels(4.0), vectors=0.03)
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         q = self.posterior(x, step)

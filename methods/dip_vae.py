@@ -1,10 +1,10 @@
 from typing import Literal
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from disbench import Step, Terms
-from disbench.methods._vae import Posterior, RegularizedVAE
+from disbench.methods._vae import Posterior, RegularizedVAE, reconstruction_weight_for
 
 
 class DIPVAE(RegularizedVAE):
@@ -17,6 +17,7 @@ class DIPVAE(RegularizedVAE):
 
     variant: Literal["I", "II"] = "I"
     strength: NonNegativeFloat = 5.0  # on the off-diagonal; I weighs the diagonal 10 times more
+    reconstruction_weight: PositiveFloat = reconstruction_weight_for("strength")
 
     def penalty(self, q: Posterior, step: Step) -> Terms:
         centred = q.mean - q.mean.mean(0)

@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import nn
 
 from disbench import Step, Terms, by_data, frozen
-from disbench.methods._vae import Posterior, RegularizedVAE
+from disbench.methods._vae import Posterior, RegularizedVAE, reconstruction_weight_for
 
 
 class FactorVAE(RegularizedVAE):
@@ -19,6 +19,7 @@ class FactorVAE(RegularizedVAE):
     gamma: NonNegativeFloat = by_data(images=20.0, vectors=5.0)
     discriminator_width: PositiveInt = by_data(images=1000, vectors=64)
     discriminator_lr: PositiveFloat = by_data(images=1e-4, vectors=1e-3)
+    reconstruction_weight: PositiveFloat = reconstruction_weight_for("gamma")
 
     def build(self) -> None:
         super().build()

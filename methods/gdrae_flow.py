@@ -4,7 +4,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from disbench import Step, Terms, by_data
+from disbench import Step, Terms, by_data, by_pixels
 from disbench.methods._box import BoxAutoencoder, overshoot
 from disbench.methods._flows import dense_flow, picture_flow
 
@@ -15,17 +15,19 @@ class GDRAEFlow(BoxAutoencoder):
     title = "GDRAE (flow)"
     citation = "Pan, Niu and Zhang 2023, released code"
     stackable = True
-    grid = {"capacity": [3, 10, 30], "spectral": [100, 1000]}
+    grid = {"capacity": by_pixels([3, 10, 30]), "spectral": by_pixels([100, 1000])}
 
     flow_width: Annotated[int, Field(ge=8, multiple_of=2)] = by_data(images=1024, vectors=32)
     reconstruction_weight: NonNegativeFloat = by_data(images=1.0, vectors=1000.0)
-    bound: NonNegativeFloat = 1000.0
-    spectral: NonNegativeFloat = 1000.0
-    entropy: NonNegativeFloat = by_data(images=0.01, vectors=1.0)
-    capacity: NonNegativeFloat = 10.0
-    s_norm: NonNegativeFloat = by_data(images=0.01, vectors=0.0)
+    bound: NonNegativeFloat = by_pixels(1000.0)
+    spectral: NonNegativeFloat = by_pixels(1000.0)
+    entropy: NonNegativeFloat = by_data(images=by_pixels(0.01), vectors=1.0)
+    capacity: NonNegativeFloat = by_pixels(10.0)
+    s_norm: NonNegativeFloat = by_data(images=by_pixels(0.01), vectors=0.0)
     latent_noise: NonNegativeFloat = by_data(images=0.01, vectors=0.0)
     points: PositiveInt = by_data(images=4, vectors=32)
+    # The release holds the flow's input and the sigmoid's slopes constant in the spectral term.
+    full_gradient: bool = False
 
     def build(self) -> None:
         setup, width = self.setup, self.flow_width
@@ -58,7 +60,7 @@ class GDRAEFlow(BoxAutoencoder):
         w = self.log_scale.exp() * step.uniform((self.points, self.setup.latents), -1, 1)
         log_s = self.predictor(w)
         log_s = log_s - log_s.mean(1, keepdim=True)  # the product of s is 1
-        columns = step.jacobian(lambda w: self.mean(self.flow(w)), w).columns
+        columns = self.jacobian(w, step)
         gram = columns @ columns.mT * (-log_s[:, :, None] - log_s[:, None]).exp()
         return {
             "reconstruction": self.reconstruction_weight * self.reconstruction(output, x),
@@ -68,6 +70,15 @@ class GDRAEFlow(BoxAutoencoder):
             "capacity": self.capacity * self.log_scale,
             "s_norm": self.s_norm * (2 * log_s).exp().mean(),
         }
+
+    def jacobian(self, w: Tensor, step: Step) -> Tensor:
+        """The (B, K, D) columns over all of the flow's outputs, spare ones included."""
+        flow = step.jacobian(self.flow, w if self.full_gradient else w.detach())
+        if not self.setup.bernoulli:
+            return flow.columns
+        p = flow.output.sigmoid().flatten(1)[:, None]
+        slopes = p * (1 - p)
+        return flow.columns * (slopes if self.full_gradient else slopes.detach())
 
 
 def largest_eigenvalue(gram: Tensor, step: Step) -> Tensor:

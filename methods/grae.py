@@ -1,7 +1,7 @@
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from disbench import Method, Step, Terms, by_data
+from disbench import Method, Step, Terms, by_data, by_pixels
 
 
 class GRAE(Method):
@@ -10,9 +10,13 @@ class GRAE(Method):
     title = "GRAE"
     citation = "Kumar and Poole 2020"
     stackable = True
-    grid = {"beta": by_data(images=[1, 2, 4, 6, 8, 16], vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1])}
+    grid = {
+        "beta": by_data(
+            images=by_pixels([1, 2, 4, 6, 8, 16]), vectors=[0.003, 0.01, 0.03, 0.1, 0.3, 1]
+        )
+    }
 
-    beta: PositiveFloat = by_data(images=4.0, vectors=0.03)
+    beta: PositiveFloat = by_data(images=by_pixels(4.0), vectors=0.03)
 
     def loss(self, x: Tensor, step: Step) -> Terms:
         z = self.encoder(x)

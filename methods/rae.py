@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 from sklearn.mixture import GaussianMixture
 from torch import Tensor, nn
 
-from disbench import Method, Step, Terms, by_data
+from disbench import Method, Step, Terms, by_data, by_pixels
 
 COMPONENTS = 10
 
@@ -18,11 +18,11 @@ class RAE(Method):
     stackable = True
     grid = {
         "regularizer": ["gradient_penalty", "weight_decay", "spectral_norm"],
-        "beta": by_data(images=[0.1, 1], vectors=[0.001, 0.01]),
+        "beta": by_data(images=by_pixels([0.1, 1]), vectors=[0.001, 0.01]),
     }
 
     regularizer: Literal["gradient_penalty", "weight_decay", "spectral_norm"] = "gradient_penalty"
-    beta: NonNegativeFloat = by_data(images=0.1, vectors=0.001)
+    beta: NonNegativeFloat = by_data(images=by_pixels(0.1), vectors=0.001)
     strength: NonNegativeFloat = by_data(images=0.01, vectors=0.001)  # unused by spectral_norm
 
     def build(self) -> None:

@@ -12,6 +12,8 @@ TRAIN_VOTES, TEST_VOTES = 10_000, 5_000
 VOTES_AT_ONCE = 250
 FEWEST_ROWS_PER_VALUE = 10
 MOST_SHARED_NATS = 0.05
+# A continuous factor is held within a slice of its rows: as thin as leaves a batch, within these.
+FEWEST_SLICES, MOST_SLICES = 50, 200
 
 
 class InterventionMetric(Metric):
@@ -19,8 +21,8 @@ class InterventionMetric(Metric):
 
     def check(self, sample: Sample) -> None:
         names = [factor.name for factor in sample.factors]
-        for name, discrete, classes in zip(names, sample.discrete, sample.classes.T, strict=True):
-            if not discrete or np.median(np.bincount(classes)) < FEWEST_ROWS_PER_VALUE:
+        for name, classes in zip(names, held_values(sample).T, strict=True):
+            if np.median(np.bincount(classes)) < FEWEST_ROWS_PER_VALUE:
                 raise InputError(
                     f"it must hold a factor fixed, and too few rows share a value of {name!r}"
                 )
@@ -36,6 +38,14 @@ class InterventionMetric(Metric):
                 )
 
 
+def held_values(sample: Sample) -> np.ndarray:
+    """(N, F) numbers that rows share when their factor counts as the same."""
+    rows = len(sample.values)
+    slices = np.clip(rows // BATCH, FEWEST_SLICES, MOST_SLICES)
+    ranks = sample.values.argsort(0, kind="stable").argsort(0)
+    return np.where(sample.discrete, sample.classes, ranks * slices // rows)
+
+
 class Votes:
     """Batches of rows for the training votes and then the test votes."""
 
@@ -43,9 +53,9 @@ class Votes:
         self.rng = np.random.default_rng(sample.seed)
         self.rows = len(sample.codes)
         self.factors = self.rng.integers(len(sample.factors), size=TRAIN_VOTES + TEST_VOTES)
-        self.order = np.argsort(sample.classes.T, axis=1, kind="stable")
-        counts = [np.bincount(classes) for classes in sample.classes.T]
-        pairs = list(zip(counts, sample.classes.T, strict=True))
+        held = held_values(sample).T
+        self.order = np.argsort(held, axis=1, kind="stable")
+        pairs = [(np.bincount(classes), classes) for classes in held]
         self.size = np.array([count[classes] for count, classes in pairs])
         self.start = np.array([(count.cumsum() - count)[classes] for count, classes in pairs])
 

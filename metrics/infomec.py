@@ -1,3 +1,5 @@
+from typing import Literal
+
 import numpy as np
 from scipy.special import digamma
 
@@ -7,6 +9,7 @@ from disbench.metrics._probes import logistic
 NEIGHBOURS = 10
 MOST_LEVELS = 64  # of a quantised latent
 ACTIVE_RANGE = 1 / 20
+ACTIVE_QUARTILES = 1 / 10
 
 
 class InfoMEC(Metric):
@@ -19,12 +22,21 @@ class InfoMEC(Metric):
     scores = ("modularity", "explicitness", "compactness")
     fewest_latents = fewest_factors = 2
 
+    # What must be wide for a latent to count: QLAE's paper takes one, and Tripod's the other.
+    active_by: Literal["range", "quartiles"] = "range"
+
+    def active(self, codes: np.ndarray, quantised: bool) -> np.ndarray:
+        if self.active_by == "range":
+            ranges = np.ptp(codes, axis=0)
+            return ranges > (0 if quantised else ACTIVE_RANGE * ranges.max())
+        lower, upper = np.percentile(codes, [25, 75], axis=0)
+        return upper - lower > ACTIVE_QUARTILES * (1 if quantised else np.max(upper - lower))
+
     def score(self, sample: Sample) -> tuple[float, float, float]:
         rng = np.random.default_rng(sample.seed)
         levels = [np.unique(z, return_inverse=True)[1] for z in sample.codes.T]
         quantised = all(level.max() < MOST_LEVELS for level in levels)
-        ranges = np.ptp(sample.codes, axis=0)
-        active = np.flatnonzero(ranges > (0 if quantised else ACTIVE_RANGE * ranges.max()))
+        active = np.flatnonzero(self.active(sample.codes, quantised))
         if not len(active):
             return 0.0, 0.0, 0.0
         if quantised:

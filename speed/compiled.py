@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from disbench.bench.core.noise import Draw, Noise
+from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.options import values_of
@@ -60,16 +61,16 @@ def measure(engine: Callable[[Recipe, OpenDataset], TakeStep], cache: str) -> st
     torch.optim.Adam([torch.zeros(1)])  # its first use imports much, for both alike
     data, train = (
         OpenDataset(DataSpec(find("datasets", "sector"), {})),
-        TrainSettings(False, latents=2),
+        TrainSettings((2,), latents=2),
     )
     rows = Noise(range(len(MEMBERS)))
     method = on_its_network(find("methods", "beta_vae"), values_of(train))
     started = time.perf_counter()
     take_step = engine(Recipe(method, values_of(train), data.shape), data)
-    take_step(data.batches(rows, 0, train.batch_size), 0)
+    take_step(Feed(data).batches(rows, 0, train.batch_size).x, 0)
     ready = time.perf_counter()
     for index in range(1, TIMED_STEPS + 1):
-        take_step(data.batches(rows, index, train.batch_size), index)
+        take_step(Feed(data).batches(rows, index, train.batch_size).x, index)
     milliseconds = 1000 * (time.perf_counter() - ready) / TIMED_STEPS
     return f"{ready - started:.1f} s to the first step, then {milliseconds:.2f} ms a step"
 

@@ -29,6 +29,8 @@ from disbench.bench.train import fast
 from disbench.bench.train.instance import Member, Recipe, on_its_network
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
+from disbench.bench.data.feed import Feed
+data = Feed(data)
 drawing, batches = [], data.batches
 def timed(*arguments):
     started = time.perf_counter()
@@ -36,7 +38,7 @@ def timed(*arguments):
     drawing.append(time.perf_counter() - started)
     return x
 data.batches = timed
-train = values_of(TrainSettings(True))
+train = values_of(TrainSettings((3, 64, 64)))
 method = on_its_network(find("methods", "beta_vae"), train)
 recipe = Recipe(method, train, data.shape, has_native_bf16())
 trainer = Trainer(fast.stack(recipe, [Member({}, 0)], data), data)

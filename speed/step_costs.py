@@ -31,7 +31,7 @@ REPEATS = 3
 def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bool) -> float:
     torch.set_flush_denormal(True)
     data = OpenDataset(DataSpec(find("datasets", dataset), {}))
-    train = values_of(TrainSettings(data.images, latents=latents))
+    train = values_of(TrainSettings(data.shape, latents=latents))
     native_bf16 = data.images and recorded and has_native_bf16()
     recipe = Recipe(on_its_network(find("methods", name), train), train, data.shape, native_bf16)
     members = [Member({}, seed) for seed in range(seeds)]

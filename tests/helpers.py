@@ -14,6 +14,7 @@ from safetensors.torch import load
 import disbench
 from disbench.bench.api.running import plan_file, sweep_file
 from disbench.bench.core.noise import Noise
+from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.loading import load_class
@@ -22,6 +23,7 @@ from disbench.bench.train import fast
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import restore_trainer, save_trainer
 from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
+from disbench.bench.train.method import seen_by
 from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
@@ -124,36 +126,52 @@ def method_class(name, folder=None):
     return load_class(find("methods", name, folder), disbench.Method)
 
 
-def model(name, shape=(6,), latents=3, **options):
+def model(name, shape=(6,), latents=3, labels=0, **options):
     torch.manual_seed(0)
-    train = values_of(TrainSettings(len(shape) == 3, latents=latents, width=16, steps=300))
+    train = values_of(TrainSettings(shape, latents=latents, width=16, steps=300))
     network = load_class(find("networks", train["network"]), disbench.Network)()
-    return method_class(name)(disbench.Setup.of(shape, network, train, 0, bf16=False), **options)
+    return method_class(name)(disbench.Setup.of(shape, network, train, 0, False, labels), **options)
 
 
-def step(index=0, steps=300):
+def step(index=0, steps=300, labels=None):
     noise = Noise([0])
     return disbench.Step(
-        torch.tensor(float(index)), steps, lambda n, draw: noise.draw(index, n, draw)[0]
+        torch.tensor(float(index)), steps, lambda n, draw: noise.draw(index, n, draw)[0], labels
     )
 
 
 def recipe(name, data, folder=None, bf16=False, device="cpu", **train):
-    train = TrainSettings(data.images, **{"steps": 20, "width": 16, "latents": 2} | train)
+    train = TrainSettings(data.shape, **{"steps": 20, "width": 16, "latents": 2} | train)
     method = on_its_network(find("methods", name, folder), values_of(train), folder)
-    return Recipe(method, values_of(train), data.shape, bf16, device)
+    labels = data.label_count if isinstance(data, OpenDataset) else data.labels
+    return Recipe(method, values_of(train), data.shape, bf16, device, labels)
 
 
 def member(given):
     return given if isinstance(given, Member) else Member({}, given)
 
 
+def fed(recipe, data, given=0):
+    """The data as the recipe's method sees it."""
+    if not isinstance(data, OpenDataset):
+        return data
+    cls = load_class(recipe.plugin, disbench.Method)
+    return Feed(
+        data,
+        seen_by(cls, member(given).options, data.shape),
+        recipe.device,
+        2**30 * (recipe.device != "cpu"),
+    )
+
+
 def plain(recipe, data, given=0):
+    data = fed(recipe, data, given)
     return Trainer(Plain(Instance(recipe, member(given))), data)
 
 
 def stacked(recipe, data, members):
     """A trainer on the fast path. It raises NotStackable rather than fall back."""
+    data = fed(recipe, data, members[0])
     return Trainer(fast.stack(recipe, [member(given) for given in members], data), data)
 
 

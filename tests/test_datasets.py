@@ -6,6 +6,7 @@ from scipy.stats import kstest
 
 from disbench import InputError, grid_values
 from disbench.bench.core.noise import Noise
+from disbench.bench.data.feed import Feed
 from disbench.datasets._room_geometry import OBJECT, SKY, WALL, surfaces
 from disbench.datasets.rooms import Rooms
 from disbench.datasets.sprites import Sprites
@@ -149,7 +150,7 @@ def test_bad_narrowing(options, message):
 
 
 def drawn_factors(data):
-    x = data.batches(Noise([0]), 0, 5000)[0].double().numpy() * data.scale + data.offset
+    x = Feed(data).batches(Noise([0]), 0, 5000).x[0].double().numpy() * data.scale + data.offset
     axes = data.dataset.render(torch.eye(2)).numpy()
     return x @ axes.T
 
@@ -168,7 +169,8 @@ def test_stress_tests_change_training_and_not_scoring():
 def test_pixel_noise_is_fresh_in_training_and_fixed_in_scoring():
     clean, noisy = open_data("box"), open_data("box", noise=0.1)
     added = [
-        noisy.batches(Noise([0]), s, 4000) - clean.batches(Noise([0]), s, 4000) for s in (0, 1)
+        Feed(noisy).batches(Noise([0]), s, 4000).x - Feed(clean).batches(Noise([0]), s, 4000).x
+        for s in (0, 1)
     ]
     assert added[0].std().item() == pytest.approx(0.1, rel=0.05) and not torch.equal(*added)
     assert torch.equal(*(next(noisy.examples(noisy.scored_rows)) for _ in range(2)))

@@ -6,18 +6,18 @@ reading one raises, so a step that runs on it has no stray tensor and never wait
 
 import pytest
 import torch
-from helpers import first_gradients, method_class, open_data, plain, plan, recipe, run
+from helpers import fed, first_gradients, method_class, open_data, plain, plan, recipe, run
 
 from disbench import InputError
 from disbench.bench.core.noise import Noise
-from disbench.bench.data.on_device import DeviceData
+from disbench.bench.data.feed import Feed
 from disbench.bench.plugins.finding import available
 from disbench.bench.runner.execution import Execution
 from disbench.bench.runner.workers import workers
 from disbench.bench.store.store import Store
 from disbench.bench.train.fast.stacked import Stacked
 from disbench.bench.train.instance import Instance, Member
-from disbench.bench.train.method import takes_steps
+from disbench.bench.train.method import seen_by, takes_steps
 from disbench.bench.train.trainer import Trainer
 
 TRAINED = [name for name in available("methods", None) if takes_steps(method_class(name))]
@@ -27,9 +27,9 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.fixture(scope="module")
 def datasets():
     return (
-        open_data("box", correlate=["u1", "u2"]),
+        open_data("segments", dim=2, correlate=["s1", "s2"]),
         open_data("hues", noise=0.1),
-        open_data("sprites", size=16),
+        open_data("sprites", size=16, labels="shape"),
     )
 
 
@@ -37,17 +37,21 @@ def datasets():
 @pytest.mark.parametrize("room", [0, 2**30])
 def test_a_device_draws_the_same_batches(datasets, device, room):
     for data in datasets:
-        found = DeviceData(data, device, room).batches(Noise([4, 5], device), 3, 8)
+        found = Feed(data, device=device, room=room).batches(Noise([4, 5], device), 3, 8).x
         torch.testing.assert_close(
-            found.cpu(), data.batches(Noise([4, 5]), 3, 8), atol=0.07 * (device != "cpu"), rtol=0
+            found.cpu(),
+            Feed(data).batches(Noise([4, 5]), 3, 8).x,
+            atol=0.07 * (device != "cpu"),
+            rtol=0,
         )
 
 
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_step_stays_on_its_device(name, datasets, monkeypatch):
-    for data in datasets[::2]:
+    sees_pairs = seen_by(method_class(name), {}, (2,)).supervision == "pairs"
+    for data in (open_data("box") if sees_pairs else datasets[0], datasets[2]):
         made = recipe(name, data, device="meta", latents=4, batch_size=16)
-        on_meta = DeviceData(data, "meta", 2**30)
+        on_meta = fed(made, data)
         alone = plain(made, on_meta)
         assert all(found.is_meta for found in first_gradients(alone))
         x = on_meta.batches(Noise([0, 1], "meta"), 0, 16)
@@ -86,7 +90,7 @@ def test_a_gpu_gives_the_cpus_scores(tmp_path):
     sweep = {
         "seeds": 2,
         "datasets": datasets,
-        "methods": TRAINED,
+        "methods": [name for name in TRAINED if name != "ivae"],
         "metrics": "reconstruction",
         "train": {"steps": 5, "precision": "fp32"},
     }

@@ -21,6 +21,7 @@ from disbench import InputError, check
 from disbench.bench.cli import main
 from disbench.bench.core.noise import Noise
 from disbench.bench.data import cache, mapped
+from disbench.bench.data.feed import Feed
 from disbench.bench.plugins.finding import available
 from disbench.datasets.smallnorb import TESTING, TRAINING
 
@@ -85,7 +86,7 @@ def test_shapes3d(tmp_path, monkeypatch, largest_plain):
     assert np.array_equal(pixels(data), images) and np.array_equal(data.values, classes)
     assert all(
         (x == data.observe(data.rows)).flatten(1).all(1).any()
-        for x in data.batches(Noise([0]), 0, 8)[0]
+        for x in Feed(data).batches(Noise([0]), 0, 8).x[0]
     )
     halved = images.reshape(50, 32, 2, 32, 2, 3).mean((2, 4))
     assert np.abs(pixels(open_data("shapes3d", path=path, size=32)) - halved).max() <= 0.5

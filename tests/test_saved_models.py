@@ -9,6 +9,7 @@ from helpers import environment, open_data, plain, recipe, run, write, write_met
 from safetensors.torch import load
 
 from disbench import InputError
+from disbench.bench.data.feed import Feed
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.saved_model import load_model, save_model
 
@@ -40,7 +41,7 @@ FITTED_PRIOR = """
 
 def trained_and_reloaded(folder):
     data = open_data("sector")
-    trainer, x = plain(recipe("mine", data, folder), data), data.sample(0, 50)
+    trainer, x = plain(recipe("mine", data, folder), data), Feed(data).sample(0, 50).x[0]
     trainer.advance()
     trained = trainer.fit(0)
     tensors = load(to_bytes(save_model(trained, x)))

@@ -20,6 +20,7 @@ import disbench
 from disbench.bench.checks.small_runs import PICTURES, VECTORS, RandomData
 from disbench.bench.core.noise import Noise
 from disbench.bench.core.versions import STAGE_VERSIONS
+from disbench.bench.data.feed import Feed
 from disbench.bench.train.saved_model import encode
 
 PINNED = ROOT / "tests/data/stage_values.json"
@@ -84,8 +85,8 @@ def data_values(folder):
     }
     return {
         name: [
-            *summary(data.batches(Noise([3]), 5, 8)),
-            *summary(data.sample(1, 8)),
+            *summary(Feed(data).batches(Noise([3]), 5, 8).x),
+            *summary(Feed(data).sample(1, 8).x),
             *summary(next(data.examples(data.scored_rows[:8]))),
             *summary(data.scored_values[:50]),
         ]
@@ -104,7 +105,7 @@ def train_values(folder):
         }.items():
             trainer.advance()
             instance = trainer.fit(0)
-            codes = encode(instance, [data.sample(0, 4)])
+            codes = encode(instance, [data.sample(0, 4).x[0]])
             losses = trainer.curves.means(0)[:, -1].tolist()
             found[f"{engine} {data.shape}"] = [*summary(codes), *losses]
     return found
@@ -127,6 +128,7 @@ def scoring_values(folder):
         "matching": disbench.matched_mean(disbench.spearman(codes, values)),
         "boosted trees": disbench.boosted_trees(*trees)[0],
         "reference trees": disbench.reference_trees(*trees, 0)[0],
+        "strays": disbench.Sample(np.vstack([codes[1:], codes[:1] * 99]), values, factors).spread,
         "decoder": decoder.jacobian(z[:9]) * decoder.squared_error(),
     }
     return {name: summary(numbers) for name, numbers in found.items()}

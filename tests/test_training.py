@@ -13,6 +13,7 @@ from safetensors.torch import load
 
 import disbench
 from disbench.bench.core.noise import Draw, Noise
+from disbench.bench.data.feed import Feed
 from disbench.bench.store.store import Store
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import save_trainer
@@ -48,7 +49,7 @@ def textbook_training(name, options, seed, data):
     (optimizer,) = model.optimizers(3e-3)
     first_rate, rows = optimizer.param_groups[0]["lr"], Noise([seed])
     for index in range(STEPS):
-        x = data.batches(rows, index, TRAIN["batch_size"])[0]
+        x = Feed(data).batches(rows, index, TRAIN["batch_size"]).x[0]
 
         def closure(x=x):
             loss = sum(term.mean() for term in model.loss(x, None).values())

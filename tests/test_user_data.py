@@ -185,8 +185,8 @@ def test_vectors_in_any_units_reach_the_model_alike(tmp_path):
 @pytest.mark.parametrize(
     "arrays, message",
     [
-        ({"data": PICTURES}, "no `x` or `images`"),
-        ({"x": PICTURES, "factors": FACTORS.T}, "transposed"),
+        ({"data": PICTURES, "more": FACTORS}, "no `x` or `images`"),
+        ({"x": PICTURES, "factors": FACTORS[1:]}, "60 examples"),
         ({"x": np.where(FACTORS, 1, np.nan)}, "missing or infinite"),
         ({"x": np.zeros((60, 3, 3, 3))}, "`channels`"),
         ({"x": PICTURES, "factors": FACTORS.astype(object)}, "never loaded"),

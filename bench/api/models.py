@@ -30,7 +30,7 @@ class Model:
         tensors = load_tensors(arrays)
         self.run = run
         self.offset, self.scale = tensors["data/offset"], tensors["data/scale"]
-        recipe = Recipe(plugin, run.train, run.shape, run.precision == "bf16")
+        recipe = Recipe(plugin, run.train, run.shape, run.precision == "bf16", labels=run.labels)
         self._instance = load_model(recipe, Member(run.options, run.kept_seed), tensors)
         self.method = self._instance.model
         if "check/codes" not in tensors and not plugin.shipped:

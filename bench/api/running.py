@@ -21,7 +21,7 @@ from ..runner.workers import cluster_size
 from ..store.names import require_own_name, save_manifest, source_of
 from ..store.records import Manifest
 from ..store.store import Store
-from ..sweep.entries import parse
+from ..sweep.benchmarks import sweep_of
 from ..sweep.plan import Plan, plan
 from ..sweep.reading import SweepFile, read_sweep
 from .models import Model, load
@@ -41,7 +41,10 @@ class Results:
 
     def load(self, dataset: str, method: str, seed: int) -> Model:
         """The model behind the leaderboard for this seed."""
-        rows = self.runs[self.runs["chosen"]].set_index(["dataset", "method", "seed"])["run"]
+        own = self.runs[self.runs["chosen"] & ~self.runs["shipped"]]
+        if method not in set(own["method"]) and method in set(self.runs["method"]):
+            raise InputError(f"{method} has no model here; `retrain: [{method}]` trains one")
+        rows = own.set_index(["dataset", "method", "seed"])["run"]
         if (dataset, method, seed) not in rows:
             raise InputError(f"the sweep has no run of {method!r} on {dataset!r} with seed {seed}")
         return load(rows[dataset, method, seed], self.out, self._plugins)
@@ -95,7 +98,7 @@ def run(
     tables = publish(manifest, store, min(workers, cores), report and shard[1] == 1)
     frames = (tables.settings, tables.leaderboard, tables.pairs, tables.overall, tables.factors)
     runs = tables.runs.drop(columns=INTERNAL)
-    return Results(runs, *frames, store.out, manifest, file.folder)
+    return Results(runs, *frames, store.out, manifest.with_baselines(), file.folder)
 
 
 def plan_for_folder(file: SweepFile, out: str | Path) -> tuple[Plan, Store]:
@@ -124,6 +127,6 @@ def sweep_file(sweep: str | Path | Mapping[str, Any] | SweepFile) -> SweepFile:
 
 def plan_file(file: SweepFile) -> Plan:
     try:
-        return plan(parse(file))
+        return plan(sweep_of(file))
     except InputError as error:
         raise file.located(error) from None

@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, position_of, unknown
 from ..core.factors import FACTOR_KINDS, Factor
 from ..plugins.finding import find
 from ..plugins.loading import load_class
+from ..scoring.doubts import doubts_about
 from ..scoring.metric import Metric, Sample, evaluate, require_scorable
 from ..scoring.yardsticks import noise_sample, perfect_sample
 from ..user_files.frames import as_frame, factors_of, numbers_of, require_same_order
@@ -52,6 +53,8 @@ def score(
             "compare them with the ceiling and chance level",
             stacklevel=2,
         )
+    for doubt in doubts_about(sample):
+        warnings.warn(doubt, stacklevel=2)
     scores: dict[str, float] = {}
     for name, metric in chosen.items():
         scores |= evaluate(name, metric, sample)
@@ -76,11 +79,9 @@ def with_kinds(factors: list[Factor], kinds: Kinds) -> list[Factor]:
     changed = list(factors)
     for key, kind in (kinds or {}).items():
         is_position = isinstance(key, int) and 0 <= key < len(factors)
-        if not is_position and key not in names:
-            raise InputError(unknown("factor", key, names))
+        column = key if is_position else position_of("factor", key, names)
         if kind not in FACTOR_KINDS:
             raise InputError(unknown("kind", kind, FACTOR_KINDS))
-        column = key if is_position else names.index(key)
         changed[column] = replace(factors[column], kind=kind)
     return changed
 

@@ -65,6 +65,8 @@ def check_dataset(plugin: Plugin, cls: type[Dataset], path: Path | None) -> list
     def factors_have_an_effect() -> None:
         values = usual().values[usual().scored_rows[:ROWS]]
         for column, factor in enumerate(usual().all_factors):
+            if factor.name in usual().dataset.side_columns():
+                continue
             moved = values.copy()
             moved[:, column] = np.roll(values[:, column], 1)
             require(

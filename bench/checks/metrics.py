@@ -75,9 +75,8 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
         def differs(options: dict[str, Any]) -> bool:
             return not np.array_equal(scores(sample_of(good), **options), usual)
 
-        require_effects(
-            options_of(cls), lambda option: any_changes(option, option.default, differs)
-        )
+        own = {name: o for name, o in options_of(cls).items() if name not in options_of(Metric)}
+        require_effects(own, lambda option: any_changes(option, option.default, differs))
 
     others = [
         determinism,

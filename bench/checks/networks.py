@@ -21,7 +21,7 @@ def check_network(plugin: Plugin, cls: type[Network]) -> list[Finding]:
     every_data = [PICTURES] if cls.convolutional else DATA
 
     def new_pair(data: RandomData) -> tuple[nn.Module, nn.Module]:
-        train = values_of(TrainSettings(data.images, latents=LATENTS))
+        train = values_of(TrainSettings(data.shape, latents=LATENTS))
         setup = Setup.of(data.shape, cls(), train, seed=0, bf16=False)
         seed_global_generators(0)
         return setup.encoder(OUTPUTS), setup.decoder()

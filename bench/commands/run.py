@@ -34,7 +34,7 @@ def _run(file: SweepFile, options: Namespace) -> int:
     has_page = report and options.shard[1] == 1
     page = f" and {written / 'report.html'}" if has_page else ""
     print(f"\nWrote {written}_*.csv{page}")
-    return int((results.runs["error"] != "").any())
+    return int(((results.runs["error"] != "") & ~results.runs["shipped"]).any())
 
 
 def _dry_run(file: SweepFile, options: Namespace) -> int:

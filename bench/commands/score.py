@@ -1,58 +1,70 @@
 import json
 import logging
-import zipfile
+import warnings
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from ..api.scoring import DEFAULT_METRICS, Kinds, score
 from ..core.errors import InputError, unknown
-from ..user_files.frames import as_frame
-from ..user_files.reading import read_array, read_table
+from ..user_files.array_files import ARRAY_FILES, ArrayFile, as_table
+from ..user_files.frames import as_frame, feature_columns, named_columns
+from ..user_files.tables import TableFormat, read_table
 
 
 def main(options: Namespace) -> int:
-    codes: Any = _read(options.codes, "codes")
-    factors = None
+    form = _format(options.format)
+    codes, factors = _read(options.codes, "codes", form), None
     if options.factors or _holds_factors(options.codes):
-        factors = _read(options.factors or options.codes, "factors")
+        factors = _read(options.factors or options.codes, "factors", form)
+    among_codes = _words(options.factor_columns) if factors is None else []
     if names := _words(options.factor_columns):
-        table = codes if factors is None else factors
-        if missing := [name for name in names if name not in table.columns]:
-            raise InputError(unknown("column", missing[0], map(str, table.columns)))
-        if factors is None:
-            codes = codes.drop(columns=names)
-        factors = table[names]
-    logging.captureWarnings(True)
-    scores = score(
-        codes,
-        factors,
-        _words(options.metrics) or DEFAULT_METRICS,
-        _kinds(_words(options.kinds)),
-        options.seed,
-        peers=[_read(path, "codes") for path in options.peers],
-        yardsticks=options.yardsticks,
-        plugins=options.plugins,
-    )
+        factors = named_columns(codes if factors is None else factors, names)
+    with warnings.catch_warnings(record=True) as doubts:
+        scores = score(
+            feature_columns(codes, among_codes, options.codes),
+            factors,
+            dict.fromkeys(
+                _words(options.metrics) or DEFAULT_METRICS, {"outliers": options.outliers}
+            ),
+            _kinds(_words(options.kinds)),
+            options.seed,
+            peers=[feature_columns(_read(path, "codes", form), [], path) for path in options.peers],
+            yardsticks=options.yardsticks,
+            plugins=options.plugins,
+        )
+    for doubt in doubts:
+        logging.getLogger("disbench").warning("%s", doubt.message)
     width = max(map(len, scores))
     lines = [f"{name:{width}}  {value:.6f}" for name, value in scores.items()]
     print(json.dumps(scores) if options.json else "\n".join(lines))
     return 0
 
 
-def _read(path: Path, key: str) -> pd.DataFrame:
-    if path.suffix.lower() in (".npy", ".npz"):
-        return as_frame(read_array(path, key), key).rename(columns=str)
-    return read_table(path)
+def _format(pairs: list[str]) -> TableFormat:
+    try:
+        return TableFormat.model_validate(dict(pair.partition("=")[::2] for pair in pairs))
+    except ValidationError as error:
+        (key,), reason = error.errors()[0]["loc"], error.errors()[0]["msg"]
+        known = key in TableFormat.model_fields
+        problem = f"{key}: {reason}" if known else unknown("key", key, TableFormat.model_fields)
+        raise InputError(f"--format: {problem}") from None
+
+
+def _read(path: Path, key: str, form: TableFormat) -> pd.DataFrame:
+    """From an array file, the array under `key`, or else its only one."""
+    if path.suffix.lower() not in ARRAY_FILES:
+        return read_table(path, form)
+    file = ArrayFile(path)
+    array = file.array(file.keys[0] if len(file.keys) == 1 else str(file.key(key)))
+    is_text = array.dtype.kind in "SUO" and array.ndim <= 2
+    return (as_table(array) if is_text else as_frame(array, key)).rename(columns=str)
 
 
 def _holds_factors(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return "factors.npy" in archive.namelist()
+    return path.suffix.lower() in ARRAY_FILES and bool(ArrayFile(path).key(None, "factors"))
 
 
 def _words(given: list[str] | None) -> list[str]:

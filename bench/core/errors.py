@@ -2,6 +2,7 @@
 
 import difflib
 import traceback
+import unicodedata
 from collections.abc import Collection, Iterable
 
 
@@ -19,6 +20,22 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(str(name).lower(), valid, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return f"unknown {what} {name!r}.{hint} Valid: {', '.join(valid) or 'none'}."
+
+
+def folded(name: object) -> str:
+    """A name without what people and systems vary: case, outer spaces and how accents are kept."""
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
+def position_of(what: str, name: object, valid: Iterable[object]) -> int:
+    """Where the name stands among the valid ones, as it is or else once both are folded."""
+    names = [str(one) for one in valid]
+    alike = [position for position, one in enumerate(names) if folded(one) == folded(name)]
+    if str(name) in names:
+        return names.index(str(name))
+    if len(alike) != 1:
+        raise InputError(unknown(what, name, names))
+    return alike[0]
 
 
 def describe(error: BaseException, own_files: Collection[str] = ()) -> str:

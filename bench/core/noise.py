@@ -8,6 +8,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from torch import Tensor
 BLOCK_NUMBERS = 2**15
 MOST_BLOCK_STEPS = 256
 # Streams that the harness uses. A method's draws are numbered from 0 in the order it makes them.
-ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT = -1, -2, -3, -4, -5, -6, -7
+ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT, PAIRS = range(-1, -9, -1)
 
 
 class Draw(NamedTuple):
@@ -59,6 +60,11 @@ class Noise:
     def __init__(self, seeds: Sequence[int], device: str = "cpu") -> None:
         self.seeds, self.device = seeds, device
         self._blocks: dict[int, tuple[Draw, int, Tensor]] = {}
+
+    @cached_property
+    def on_cpu(self) -> "Noise":
+        """The same numbers, for what is decided on the host."""
+        return self if self.device == "cpu" else Noise(self.seeds)
 
     def draw(self, step: int, stream: int, draw: Draw) -> Tensor:
         """One draw per seed, stacked."""

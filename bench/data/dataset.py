@@ -35,8 +35,17 @@ class Dataset(Configurable):
     correlate: tuple[str, str] | None = None
     correlation_width: PositiveFloat = 0.2
     hold_out: dict[str, Value | tuple[Value, Value]] = {}
+    train_on_scored: bool | None = None  # as disentanglement_lib does
+    # Columns of factors that methods may learn from. They are scored only if `score` names them.
+    labels: str | None = None
+    groups: str | None = None  # two rows of one group make a pair
+    times: str | None = None  # consecutive rows, of one group if there are groups, are neighbours
     # How vectors are brought to unit scale. One factor for all columns keeps their geometry.
-    standardize: Literal["together", "columns"] = "together"
+    standardize: Literal["together", "columns", "centre"] = "together"
+
+    def side_columns(self) -> list[str]:
+        """The columns that `labels`, `groups` and `times` name."""
+        return list(dict.fromkeys(filter(None, [self.labels, self.groups, self.times])))
 
 
 class Generated(Dataset):
@@ -101,13 +110,20 @@ class Stored(Dataset):
         raise NotImplementedError
 
 
-def resize(pictures: Tensor, size: int | None) -> Tensor:
-    """(B, C, H, W) to (B, C, size, size), shrinking by averages to keep sub-pixel detail."""
+def fitted_sides(height: int, width: int, longer: int) -> tuple[int, int]:
+    """The sides of a picture of the same proportions, whose longer side is this long."""
+    ratio = longer / max(height, width)
+    return max(round(height * ratio), 1), max(round(width * ratio), 1)
+
+
+def resize(pictures: Tensor, size: int | tuple[int, int] | None) -> Tensor:
+    """(B, C, H, W) pictures to a square or to two sides, shrinking by averages to keep detail."""
     height, width = pictures.shape[2:]
-    if size is None or height == width == size:
+    sides = (size, size) if isinstance(size, int) else size
+    if sides is None or (height, width) == sides:
         return pictures
-    if max(height, width) < size:
-        return torch.nn.functional.interpolate(pictures, size, mode="bilinear")
-    if height == width and height % size == 0:
-        return torch.nn.functional.avg_pool2d(pictures, height // size)
-    return torch.nn.functional.adaptive_avg_pool2d(pictures, size)
+    if max(height, width) < max(sides):
+        return torch.nn.functional.interpolate(pictures, sides, mode="bilinear")
+    if height == width and sides[0] == sides[1] and height % sides[0] == 0:
+        return torch.nn.functional.avg_pool2d(pictures, height // sides[0])
+    return torch.nn.functional.adaptive_avg_pool2d(pictures, sides)

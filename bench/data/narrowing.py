@@ -1,8 +1,10 @@
 """Choosing rows by their factors: fixed factors, held-out regions and correlation."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, position_of
 from ..core.factors import Factor
 from .dataset import Dataset, Value
 
@@ -18,23 +20,19 @@ class Narrowing:
             varied = {self.column(name) for name in dataset.vary}
             if both := sorted(varied & self.fixed.keys()):
                 raise InputError(f"{factors[both[0]].name!r} is in both `vary` and `fix`")
-            for column in set(range(len(factors))) - varied - self.fixed.keys():
+            aside = {self.column(name) for name in dataset.side_columns()}
+            for column in set(range(len(factors))) - varied - self.fixed.keys() - aside:
                 distinct = np.unique(values[:, column])
                 self.fixed[column] = distinct[len(distinct) // 2]
 
     def column(self, name: str) -> int:
-        names = [factor.name for factor in self.factors]
-        if name not in names:
-            raise InputError(unknown("factor", name, names))
-        return names.index(name)
+        return position_of("factor", name, (factor.name for factor in self.factors))
 
     def number(self, column: int, value: Value) -> float:
         factor = self.factors[column]
         if not isinstance(value, str):
             return value
-        if value not in factor.labels:
-            raise InputError(unknown(f"value of {factor.name}", value, factor.labels))
-        return factor.labels.index(value)
+        return position_of(f"value of {factor.name}", value, factor.labels)
 
     def kept_rows(self, can_set: bool) -> np.ndarray:
         """The rows left by `fix` and `vary`. With `can_set`, continuous factors are overwritten."""
@@ -53,7 +51,11 @@ class Narrowing:
         return np.flatnonzero(keep)
 
     def varying_columns(self, rows: np.ndarray) -> list[int]:
-        return [c for c in range(len(self.factors)) if np.ptp(self.values[rows, c]) > 0]
+        """Apart from labels, groups and times that are not scored."""
+        scored = [self.column(name) for name in self.dataset.score or []]
+        aside = [self.column(name) for name in self.dataset.side_columns()]
+        columns = [c for c in range(len(self.factors)) if c in scored or c not in aside]
+        return [c for c in columns if np.ptp(self.values[rows, c]) > 0]
 
     def scored_columns(self, rows: np.ndarray) -> list[int]:
         """Those named in `score`, or else all that vary."""
@@ -65,27 +67,49 @@ class Narrowing:
             raise InputError(f"{constant[0]!r} is constant, so it cannot be scored")
         return columns
 
-    def outside_held_out(self, rows: np.ndarray) -> np.ndarray:
-        if not self.dataset.hold_out:
-            return rows
-        inside = np.ones(len(rows), bool)
+    def is_held_out(self, values: np.ndarray) -> np.ndarray:
+        inside = np.full(len(values), bool(self.dataset.hold_out))
         for name, bounds in self.dataset.hold_out.items():
             column = self.column(name)
             ends = bounds if isinstance(bounds, tuple) else (bounds, bounds)
             low, high = (self.number(column, end) for end in ends)
-            inside &= (low <= self.values[rows, column]) & (self.values[rows, column] <= high)
+            inside &= (low <= values[:, column]) & (values[:, column] <= high)
+        return inside
+
+    def outside_held_out(self, rows: np.ndarray) -> np.ndarray:
+        if not self.dataset.hold_out:
+            return rows
+        inside = self.is_held_out(self.values[rows])
         if inside.all() or not inside.any():
             share = "every" if inside.all() else "no"
             raise InputError(f"`hold_out` covers {share} row; give [low, high] in factor values")
         return rows[~inside]
 
-    def weights(self, rows: np.ndarray) -> np.ndarray | None:
-        """How often to draw each row, so that two factors move together (Träuble et al. 2021)."""
+    def correlation(self, rows: np.ndarray) -> "Correlation | None":
         if self.dataset.correlate is None:
             return None
-        pair = self.values[rows][:, [self.column(name) for name in self.dataset.correlate]]
-        if len(set(self.dataset.correlate)) < 2 or not np.ptp(pair, axis=0).all():
+        columns = [self.column(name) for name in self.dataset.correlate]
+        pair = self.values[rows][:, columns]
+        if len(set(columns)) < 2 or not np.ptp(pair, axis=0).all():
             raise InputError("`correlate` needs two different factors that vary")
-        first, second = ((pair - pair.min(0)) / np.ptp(pair, axis=0)).T
-        exponent = ((first - second) / self.dataset.correlation_width) ** 2 / 2
-        return np.exp(exponent.min() - exponent)
+        width = self.dataset.correlation_width
+        return Correlation(columns, pair.min(0), np.ptp(pair, axis=0), width)
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """How often to draw each row, so that two factors move together (Träuble et al. 2021)."""
+
+    columns: list[int]
+    lows: np.ndarray
+    spans: np.ndarray
+    width: float
+
+    def log_weights(self, values: np.ndarray) -> np.ndarray:
+        first, second = ((values[:, self.columns] - self.lows) / self.spans).T
+        return -(((first - second) / self.width) ** 2) / 2
+
+    def cumulative(self, values: np.ndarray) -> np.ndarray:
+        log_weights = self.log_weights(values)
+        weights = np.exp(log_weights - log_weights.max())
+        return np.cumsum(weights) / weights.sum()

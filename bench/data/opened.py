@@ -1,7 +1,8 @@
-"""An opened data set: batches for training, and held-out rows with their factors for scoring."""
+"""An opened data set: its rows for training, and held-out rows with their factors for scoring."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from ..core import files
 from ..core.errors import InputError
-from ..core.noise import PIXEL_NOISE, RENDERING, ROWS, Draw, Noise, derived_seed
+from ..core.noise import RENDERING, derived_seed, seed_torch
 from ..plugins.file_options import named_files
 from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import values_of
@@ -19,7 +20,7 @@ from ..plugins.origins import Origin, code_origin, options_origin
 from ..plugins.sources import Plugin
 from .cache import converted, files_digest
 from .dataset import Dataset, Generated, Stored, resize
-from .mapped import LargeMap, take_rows
+from .mapped import take_rows
 from .narrowing import Narrowing
 
 # From this size on, a third of the rows, up to this many, is kept from training and scored.
@@ -57,12 +58,15 @@ class OpenDataset:
                     "the data set's files differ from those the sweep was planned with"
                 )
             if isinstance(dataset, Stored):
-                factors, self.values, self.held = converted(dataset, spec.plugin, self.origin)
+                is_planning = not spec.identity
+                factors, self.values, self.held = converted(
+                    dataset, spec.plugin, self.origin, is_planning
+                )
             elif isinstance(dataset, Generated):
                 factors, self.values = dataset.factors(), dataset.rows(np.random.default_rng(0))
             else:
                 raise InputError("a data set extends disbench.Generated or disbench.Stored")
-            narrowing = Narrowing(dataset, factors, self.values)
+            self.narrowing = narrowing = Narrowing(dataset, factors, self.values)
             self.rows = self._split(narrowing)
             self._prepare_examples()
         self.all_factors = factors
@@ -79,54 +83,68 @@ class OpenDataset:
     def images(self) -> bool:
         return len(self.shape) == 3
 
-    def batches(self, noise: Noise, step: int, size: int) -> Tensor:
-        """One (size, ...) batch for each of the noise's seeds."""
-        draw = Draw("uniform64", (size,))
-        positions = noise.draw(step, ROWS, draw).numpy()
-        if self.held is None:
-            pairs = zip(noise.seeds, positions, strict=True)
-            x = torch.cat([self._rendered(self._training_rows_at(p), s, step) for s, p in pairs])
-        else:
-            x = self.observe(self._training_rows_at(positions.ravel()))
-        if isinstance(self.held, LargeMap):
-            coming = noise.draw(step + 1, ROWS, draw).numpy()
-            self.held.read_ahead(self._training_rows_at(coming.ravel()))
-        return self.with_training_noise(x.unflatten(0, positions.shape), noise, step)
+    @cached_property
+    def label_numbers(self) -> np.ndarray:
+        """Each row's label, numbered from 0 among the training rows. It is -1 for other rows."""
+        numbers = np.full(len(self.values), -1)
+        if self.dataset.labels:
+            labels = self.values[self.training_rows, self.narrowing.column(self.dataset.labels)]
+            numbers[self.training_rows] = np.unique(labels, return_inverse=True)[1]
+        return numbers
 
-    def with_training_noise(self, x: Tensor, noise: Noise, step: int) -> Tensor:
-        if not self.dataset.noise:
-            return x
-        return self._noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", tuple(x.shape[1:]))))
+    @property
+    def label_count(self) -> int:
+        return int(self.label_numbers.max()) + 1
 
-    def sample(self, seed: int, most: int) -> Tensor:
-        """Up to `most` examples, distributed as in training."""
+    def training_rows_at(self, positions: np.ndarray) -> np.ndarray:
+        """From uniform numbers in [0, 1), rows that are distributed as in training."""
+        if self.cumulative is None:
+            return self.training_rows[(positions * len(self.training_rows)).astype(np.intp)]
+        return self.training_rows[np.searchsorted(self.cumulative[:-1], positions)]
+
+    def sampled_rows(self, seed: int, most: int) -> np.ndarray:
+        """Up to `most` rows, distributed as in training."""
         rng = np.random.default_rng(seed)
         if self.cumulative is None:
-            rows = rng.choice(self.training_rows, min(most, len(self.training_rows)), replace=False)
-        else:
-            rows = self._training_rows_at(rng.random(most))
-        return torch.cat(list(self.examples(rows, seed)))
+            return rng.choice(self.training_rows, min(most, len(self.training_rows)), replace=False)
+        return self.training_rows_at(rng.random(most))
 
     def examples(self, rows: np.ndarray, seed: int = 0) -> Iterator[Tensor]:
         """The rows as a model meets them, noise included, in batches of modest size."""
+        if self.held is None:
+            return self.examples_at(self.values[rows], seed)
+        return self._with_noise(map(self.observe, self._in_batches(rows)), seed)
+
+    def examples_at(self, values: np.ndarray, seed: int) -> Iterator[Tensor]:
+        """The same for generated data, at any values of the factors."""
+        batches = enumerate(self._in_batches(values))
+        return self._with_noise((self.rendered(as_values(b), seed, n) for n, b in batches), seed)
+
+    def _with_noise(self, batches: Iterator[Tensor], seed: int) -> Iterator[Tensor]:
         generator = torch.Generator().manual_seed(seed)
-        for number, batch in enumerate(self._in_batches(rows)):
-            x = self._rendered(batch, seed, number) if self.held is None else self.observe(batch)
+        for x in batches:
             if self.dataset.noise:
-                x = self._noisy(x, torch.randn(x.shape, generator=generator))
+                x = self.noisy(x, torch.randn(x.shape, generator=generator))
             yield x
 
     def observe(self, rows: np.ndarray) -> Tensor:
         """Noise-free examples: standardised vectors, or pictures within [0, 1]."""
         if self.held is None:
-            return self.render(torch.tensor(self.values[rows], dtype=torch.float32))
+            return self.render(as_values(self.values[rows]))
         return as_floats(torch.from_numpy(take_rows(self.held, self.position[rows])))
 
-    def _rendered(self, rows: np.ndarray, seed: int, step: int) -> Tensor:
+    def rendered(self, values: Tensor, seed: int, step: int) -> Tensor:
         """`render` may draw from torch, and must get the same numbers in a resumed run."""
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(derived_seed(seed, RENDERING, step))
-            return self.observe(rows)
+        with torch.random.fork_rng(devices=[values.device] if values.is_cuda else []):
+            seed_torch(derived_seed(seed, RENDERING, step))
+            x = self.render(values)
+        if self.images:
+            return x
+        return torch.from_numpy(self._standardized(x.numpy()))
+
+    def noisy(self, x: Tensor, normal: Tensor) -> Tensor:
+        x = x + self.dataset.noise * normal
+        return x.clamp_(0, 1) if self.images else x
 
     def _split(self, narrowing: Narrowing) -> np.ndarray:
         rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
@@ -135,9 +153,11 @@ class OpenDataset:
         shuffled = np.random.default_rng(0).permutation(rows)
         held = min(len(rows) // 3, LARGE) if len(rows) >= LARGE else 0
         self.scored_rows = shuffled[:held] if held else shuffled
-        self.training_rows = narrowing.outside_held_out(shuffled[held:])
-        weights = narrowing.weights(self.training_rows)
-        self.cumulative = None if weights is None else np.cumsum(weights) / weights.sum()
+        seen = shuffled if self.dataset.train_on_scored else shuffled[held:]
+        self.training_rows = narrowing.outside_held_out(seen)
+        self.correlation, self.cumulative = narrowing.correlation(self.training_rows), None
+        if self.correlation:
+            self.cumulative = self.correlation.cumulative(self.values[self.training_rows])
         return rows
 
     def _prepare_examples(self) -> None:
@@ -169,8 +189,12 @@ class OpenDataset:
         if self.dataset.standardize == "columns":
             self.scale = np.where(np.ptp(seen, axis=0) > 0, seen.std(0), 1.0)
         seen = (seen - self.offset) / self.scale
-        self.scale = self.scale * _largest_singular_value(seen) / np.sqrt(len(seen))
-        self.held = ((vectors - self.offset) / self.scale).astype(np.float32)
+        if self.dataset.standardize != "centre":
+            self.scale = self.scale * _largest_singular_value(seen) / np.sqrt(len(seen))
+        self.held = self._standardized(vectors)
+
+    def _standardized(self, vectors: np.ndarray) -> np.ndarray:
+        return ((vectors - self.offset) / self.scale).astype(np.float32)
 
     def render(self, values: Tensor) -> Tensor:
         assert isinstance(self.dataset, Generated)
@@ -188,15 +212,6 @@ class OpenDataset:
         size = VALUES_AT_ONCE // max(int(np.prod(self.shape)), 4096 if self.images else 256)
         return np.split(rows, range(max(size, 1), len(rows), max(size, 1)))
 
-    def _training_rows_at(self, positions: np.ndarray) -> np.ndarray:
-        if self.cumulative is None:
-            return self.training_rows[(positions * len(self.training_rows)).astype(np.intp)]
-        return self.training_rows[np.searchsorted(self.cumulative[:-1], positions)]
-
-    def _noisy(self, x: Tensor, normal: Tensor) -> Tensor:
-        x = x + self.dataset.noise * normal
-        return x.clamp_(0, 1) if self.images else x
-
 
 def _origin(spec: DataSpec, dataset: Dataset) -> Origin:
     """All that decides the examples and their split."""
@@ -208,6 +223,10 @@ def _origin(spec: DataSpec, dataset: Dataset) -> Origin:
     # An option that is not set is left out, so that adding one to the harness changes no key.
     given = {name: value for name, value in options.items() if value is not None}
     return origin | options_origin(given | named_files(type(dataset), given, spec.folder))
+
+
+def as_values(values: np.ndarray) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32)
 
 
 def as_floats(held: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest
 from . import statistics
 from .contenders import Contender
@@ -11,13 +12,28 @@ from .summaries import has_failed, sign
 COLUMNS = [
     *("method", "rank", "behind_leader", "n_runs", "percentile"),
     *("percentile_sd", "percentile_low", "percentile_high", "percentile_failed", "mean_rank"),
+    "supervision",
 ]
 
 
 def overall_table(
     manifest: Manifest, contenders: dict[str, list[Contender]], leaderboard: pd.DataFrame
 ) -> pd.DataFrame:
-    """Each run's percentile within its data set, averaged over data sets for each seed."""
+    """Each run's percentile among its like on its data set, averaged over data sets by seed."""
+    rows, supervisions = [], manifest.supervisions
+    for supervision in SUPERVISIONS:
+        alike = {
+            dataset: own
+            for dataset, group in contenders.items()
+            if (own := [one for one in group if supervisions[one.method] == supervision])
+        }
+        rows += [(*row, supervision) for row in _ranked(manifest, alike, leaderboard)]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _ranked(
+    manifest: Manifest, contenders: dict[str, list[Contender]], leaderboard: pd.DataFrame
+) -> list[tuple[object, ...]]:
     merits = {dataset: _merits(manifest, group) for dataset, group in contenders.items()}
     merits = {dataset: merit for dataset, merit in merits.items() if np.isfinite(merit).any()}
     percentiles = pd.DataFrame(
@@ -26,7 +42,7 @@ def overall_table(
     # Mid-sweep, only seeds that have finished on every data set can be compared.
     averages = percentiles.dropna().mean(axis=1)
     if averages.empty:
-        return pd.DataFrame(columns=COLUMNS)
+        return []
     failed = np.isneginf(pd.DataFrame(merits)).any(axis=1)
     everyone = [one for group in contenders.values() for one in group]
     methods = {
@@ -51,7 +67,7 @@ def overall_table(
             methods.items(), ranking.ranks, ranking.behind_leader, strict=True
         )
     ]
-    return pd.DataFrame([rows[number] for number in ranking.order], columns=COLUMNS)
+    return [rows[number] for number in ranking.order]
 
 
 def _merits(manifest: Manifest, contenders: list[Contender]) -> pd.Series:

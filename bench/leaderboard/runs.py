@@ -18,18 +18,22 @@ INTERNAL = [SQUARED_ERROR, FAILED_SCORES, BY_FACTOR]
 def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
     """One row for each run that has failed, or has finished and been scored."""
     datasets = {info.label: info for info in manifest.datasets}
-    rows = []
+    rows, shipped = [], manifest.shipped_runs
     for setting in manifest.settings:
         info, params = datasets[setting.dataset], setting.params
         metrics = {info.score_keys[m.name]: m for m in manifest.metrics if info.applies(m.name)}
         for seed in setting.seeds:
-            run = store.run(key := setting.run_key(seed))
+            key = setting.run_key(seed)
+            run = shipped.get(key) or store.run(key)
             if run and (scored := _scored(run, metrics)):
                 place = {"dataset": setting.dataset, "method": setting.method, "params": params}
                 role = {"run": key, "search": seed in setting.search_seeds, "chosen": False}
-                rows.append(place | scored | role)
+                rows.append(place | scored | role | {"shipped": key in shipped})
     table = pd.DataFrame(rows, columns=[*LEADING, *manifest.scores, *TRAILING, *INTERNAL])
-    return table.astype(dict.fromkeys([*manifest.scores, SQUARED_ERROR], float) | {"search": bool})
+    return table.astype(
+        dict.fromkeys([*manifest.scores, SQUARED_ERROR], float)
+        | dict.fromkeys(["search", "shipped"], bool)
+    )
 
 
 def _scored(run: Run, metrics: dict[str, MetricInfo]) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest, Scores
 from . import statistics
 from .contenders import Contender, contender
@@ -40,6 +41,7 @@ class Tables:
 
 def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, Scores]) -> Tables:
     planned = Counter((s.dataset, s.method) for s in manifest.settings)
+    supervisions = manifest.supervisions
     settings, board, pairs, contenders = [], [], [], {}
     for dataset, found in runs.groupby("dataset", sort=False):
         counted = with_failures_counted(manifest, found)
@@ -51,27 +53,25 @@ def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, S
         if not chosen:
             continue
         contenders[dataset] = chosen
-        seeds = [one.seeds(manifest) for one in chosen]
-        ranking = statistics.rank(seeds)
-        pairs += [{"dataset": dataset, **pair} for pair in _pairs(manifest, chosen, seeds, ranking)]
-        for number in ranking.order:
-            one = chosen[number]
-            used = one.runs["params"].value_counts(sort=False)
-            used = used.sort_values(ascending=False, kind="stable")
-            row = {
-                "dataset": dataset,
-                "method": one.method,
-                "rank": ranking.ranks[number],
-                "behind_leader": ranking.behind_leader[number],
-                "params": used.index[0],
-                "settings_used": _as_json(used),
-                "n_settings": planned[dataset, one.method],
-                "selection": one.rule,
-                **summary(manifest, one.runs),
-                "n_failed_in_search": int((methods[one.method]["status"] == "failed").sum()),
-            }
-            board.append(row | yardsticks.get(dataset, {}))
-    leading = ["dataset", "method", "rank", "behind_leader"]
+        for supervision in SUPERVISIONS:
+            alike = [one for one in chosen if supervisions[one.method] == supervision]
+            if not alike:
+                continue
+            seeds = [one.seeds(manifest) for one in alike]
+            ranking = statistics.rank(seeds)
+            pairs += [{"dataset": dataset, **p} for p in _pairs(manifest, alike, seeds, ranking)]
+            for number in ranking.order:
+                one = alike[number]
+                row = {
+                    "dataset": dataset,
+                    "method": one.method,
+                    "rank": ranking.ranks[number],
+                    "behind_leader": ranking.behind_leader[number],
+                    "supervision": supervision,
+                    **_described(manifest, one, methods[one.method], planned[dataset, one.method]),
+                }
+                board.append(row | yardsticks.get(dataset, {}))
+    leading = ["dataset", "method", "rank", "behind_leader", "supervision"]
     leaderboard = pd.DataFrame(board, columns=None if board else leading)
     behind = [one.runs for group in contenders.values() for one in group]
     chosen_runs = pd.concat(behind) if behind else runs.iloc[:0]
@@ -84,6 +84,22 @@ def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, S
         factors=factors_table(manifest, chosen_runs),
         chosen=chosen_runs,
     )
+
+
+def _described(
+    manifest: Manifest, one: Contender, all_runs: pd.DataFrame, settings: int
+) -> dict[str, Any]:
+    """The columns of a method's row that do not depend on its rivals."""
+    used = one.runs["params"].value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    return {
+        "params": used.index[0],
+        "settings_used": _as_json(used),
+        "n_settings": settings,
+        "selection": one.rule,
+        **summary(manifest, one.runs),
+        "n_failed_in_search": int((all_runs["status"] == "failed").sum()),
+        "shipped": bool(one.runs["shipped"].any()),
+    }
 
 
 def _as_json(used: pd.Series) -> str:

@@ -7,7 +7,16 @@ from ..core.files import digest
 
 # Class attributes that tell the harness about a plug-in, and change none of its results.
 DESCRIPTIVE = frozenset(
-    {"citation", "title", "grid", "control", "lower_is_better", "bounds", "relative_cost"}
+    {
+        "citation",
+        "title",
+        "grid",
+        "control",
+        "lower_is_better",
+        "bounds",
+        "relative_cost",
+        "only_for",
+    }
 )
 CACHED_FILES = 4096
 

@@ -1,6 +1,7 @@
 """Typed options, which a plug-in declares as annotated class attributes."""
 
 import inspect
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, cast, get_origin
@@ -9,8 +10,10 @@ from weakref import WeakKeyDictionary
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from ..core.errors import InputError, unknown
+from ..core.supervision import Sees
 
 T = TypeVar("T")
+USUAL_PIXELS = 64 * 64  # the size for which papers state their weights
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,39 @@ def by_data(*, images: T, vectors: T) -> T:
     return cast(T, ByData(images, vectors))
 
 
-def for_data(value: T, images: bool) -> T:
+@dataclass(frozen=True)
+class ByPixels:
+    usual: Any  # a number or a list of them
+    inverse: bool
+    unless: tuple[str, ...]
+
+    def scaled(self, pixels: int) -> Any:
+        ratio = USUAL_PIXELS / pixels if self.inverse else pixels / USUAL_PIXELS
+        if isinstance(self.usual, list):
+            return [float(f"{value * ratio:.4g}") for value in self.usual]
+        return float(f"{self.usual * ratio:.4g}")
+
+    def __str__(self) -> str:
+        return f"{self.usual} x {'4096/pixels' if self.inverse else 'pixels/4096'}"
+
+
+def by_pixels(usual: T, *, inverse: bool = False, unless: Sequence[str] = ()) -> T:
+    """A default or a grid that is `usual` at 64x64, and proportional to the number of pixels.
+
+    It is not scaled for vectors, or when the user gives an option that `unless` names.
+    """
+    return cast(T, ByPixels(usual, inverse, tuple(unless)))
+
+
+def for_data(value: Any, shape: tuple[int, ...], given: Collection[str] = ()) -> Any:
+    """A default or a grid for examples of this shape. `given` are the options that the user set."""
+    images = len(shape) == 3
     if isinstance(value, ByData):
-        return value.images if images else value.vectors
-    return value
+        value = value.images if images else value.vectors
+    if not isinstance(value, ByPixels):
+        return value
+    is_scaled = images and set(value.unless).isdisjoint(given)
+    return value.scaled(shape[1] * shape[2]) if is_scaled else value.usual
 
 
 @dataclass(frozen=True)
@@ -74,14 +106,14 @@ class Configurable:
     title: ClassVar[str] = ""  # for papers. It is not inherited, and may hold $maths$.
 
     def __init__(self, **options: Any) -> None:
-        self.configure(options, images=False)
+        self.configure(options)
 
-    def configure(self, options: dict[str, Any], images: bool) -> None:
+    def configure(self, options: dict[str, Any], shape: tuple[int, ...] = ()) -> None:
         declared = options_of(type(self))
         if strangers := sorted(options.keys() - declared.keys()):
             raise InputError(unknown("option", strangers[0], declared))
         for name, option in declared.items():
-            value = options.get(name, for_data(option.default, images))
+            value = options.get(name, for_data(option.default, shape, options))
             setattr(self, name, option.validate(value))
 
 
@@ -105,6 +137,7 @@ def _declared(cls: type) -> dict[str, Option]:
         if get_origin(annotation) is not ClassVar
         and hasattr(cls, name)
         and not name.startswith("_")
+        and not isinstance(getattr(cls, name), Sees)  # `sees: Pairs = Pairs()` is a declaration
     }
 
 

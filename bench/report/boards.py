@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,8 @@ from .numbers import MISSING, Format
 
 Row = dict[str, Any]
 TEST = "Welch's test at the 5% level, corrected for multiple comparisons"
+SHIPPED_MARK = " *"
+AMONG = {"none": "Without supervision", "pairs": "With pairs", "labels": "With labels"}
 RULES = {
     OTHER_SEEDS: "each seed is scored under the setting that did best on the other seeds.",
     SEARCH_SEEDS: "the setting was chosen on separate seeds.",
@@ -60,7 +62,10 @@ class Board:
 
     def lead(self) -> str:
         """The numbers behind the verdict."""
-        scored = [row for row in self.rows[:2] if not math.isnan(row[self.rank_by])]
+        return " ".join(filter(None, map(self._lead, by_supervision(self.rows).values())))
+
+    def _lead(self, rows: list[Row]) -> str:
+        scored = [row for row in rows[:2] if not math.isnan(row[self.rank_by])]
         if not scored:
             return ""
         first, *second = (self.formats[self.rank_by].with_spread(r, self.rank_by) for r in scored)
@@ -69,7 +74,7 @@ class Board:
         )
         seeds = counted(scored[0]["n_runs"], "seed")
         text = f"{scored[0]['method']} scores {first} on {self.rank_by} over {seeds}{runner_up}."
-        below_a_loser = dropwhile(lambda row: not row["behind_leader"], self.rows)
+        below_a_loser = dropwhile(lambda row: not row["behind_leader"], rows)
         if erratic := [row["method"] for row in below_a_loser if not row["behind_leader"]]:
             text += f" The seeds of {listed(erratic)} score less, but too unevenly to be sure."
         return text
@@ -100,7 +105,7 @@ class Board:
         rows = [
             [
                 Cell(MISSING) if math.isnan(row[first]) else number(row["rank"]),
-                Cell(row["method"], bold=not row["behind_leader"]),
+                Cell(row["method"] + SHIPPED_MARK * row["shipped"], bold=not row["behind_leader"]),
                 self.cell(row, first),
                 Cell(self.formats[first](row[f"{first}_worst"]), row[f"{first}_worst"]),
                 seeds_cell(row),
@@ -114,7 +119,8 @@ class Board:
             header += ["settings tried", "settings used"]
             for cells, row in zip(rows, self.rows, strict=True):
                 cells += [tried_cell(row), Cell("; ".join(self.settings_used(row)))]
-        return Table(header, rows, self.notes(), self._yardsticks(len(header)))
+        table = Table(header, rows, self.notes(), self._yardsticks(len(header)))
+        return with_supervision(table, self.rows)
 
     def notes(self) -> list[str]:
         direction = "lower" if self.manifest.scores[self.rank_by].lower_is_better else "higher"
@@ -143,8 +149,15 @@ class Board:
         return notes
 
     def mark_notes(self) -> list[str]:
-        """What each dagger and dash means."""
+        """What each star, dagger and dash means."""
         notes = []
+        if self.manifest.benchmark and any(row["shipped"] for row in self.rows):
+            benchmark = self.manifest.benchmark
+            notes.append(
+                f"{SHIPPED_MARK.strip()} These results shipped with version {benchmark.version} "
+                f"of the benchmark {benchmark.name}, and were not trained here. Their seconds are "
+                "another machine's."
+            )
         if any(row[f"{score}_failed"] for row in self.rows for score in self.scores):
             notes.append(
                 "† Some runs failed, in training or on this score. Each counts as the worst "
@@ -206,11 +219,43 @@ def overall_table(overall: pd.DataFrame) -> Table:
     failures = (
         ["† Some runs failed, and beat no others."] if overall["percentile_failed"].any() else []
     )
-    return Table(header, rows, [meaning, bold_note(records), *failures])
+    return with_supervision(Table(header, rows, [meaning, bold_note(records), *failures]), records)
+
+
+def by_supervision(rows: list[Row]) -> dict[str, list[Row]]:
+    return {kind: list(own) for kind, own in groupby(rows, lambda row: row["supervision"])}
+
+
+def with_supervision(table: Table, rows: list[Row]) -> Table:
+    """A column after the method's, if any method has some."""
+    if by_supervision(rows).keys() <= {"none"}:
+        return table
+
+    def inserted(cells: list[Any], cell: Any) -> list[Any]:
+        return [*cells[:2], cell, *cells[2:]]
+
+    return Table(
+        inserted(table.header, "supervision"),
+        [inserted(c, Cell(row["supervision"])) for c, row in zip(table.rows, rows, strict=True)],
+        table.notes,
+        [inserted(cells, Cell("")) for cells in table.footer],
+    )
 
 
 def verdict(rows: list[Row], names: dict[str, str]) -> str:
-    """Who leads, from the `rank` and `behind_leader` columns alone."""
+    """Who leads, from the `rank`, `behind_leader` and `supervision` columns alone."""
+    groups = by_supervision(rows)
+    if len(groups) == 1:
+        return _verdict_among_alike(rows, names)
+    sentences = [
+        f"{AMONG[kind]}, {_verdict_among_alike(own, names)}" for kind, own in groups.items()
+    ]
+    return " ".join(sentences)
+
+
+def _verdict_among_alike(rows: list[Row], names: dict[str, str]) -> str:
+    if all(row["behind_leader"] for row in rows):
+        return "no method has a score."
     first: list[str] = []
     close: list[str] = []
     for row in rows:
@@ -239,6 +284,8 @@ def standing(row: Row, score: str) -> str:
 
 def bold_note(rows: list[Row]) -> str:
     note = f"Bold marks the leader and the methods that are not separated from it by {TEST}."
+    if len({row["supervision"] for row in rows}) > 1:
+        note += " Methods are ranked only against those with the same supervision."
     if min(row["n_runs"] for row in rows) < FEWEST_SEEDS:
         note += f" The test needs at least {FEWEST_SEEDS} seeds."
     return note

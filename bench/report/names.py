@@ -21,6 +21,9 @@ class Name:
     def of(cls, title: str, label: str) -> "Name":
         return cls(tuple(title.split("$")) if title else (label,))
 
+    def then(self, text: str) -> "Name":
+        return Name((*self.parts[:-1], self.parts[-1] + text))
+
     def __str__(self) -> str:
         """With its maths in Unicode."""
         return self.written(str, in_unicode)
@@ -43,7 +46,13 @@ def in_unicode(maths: str) -> str:
 
 
 def method_names(manifest: Manifest) -> dict[str, Name]:
-    return {method.label: Name.of(method.title, method.label) for method in manifest.methods}
+    """With a method's supervision, if it has any."""
+    names, supervisions = {}, manifest.supervisions
+    for method in manifest.methods:
+        supervision = supervisions.get(method.label, "none")
+        name = Name.of(method.title, method.label)
+        names[method.label] = name if supervision == "none" else name.then(f" ({supervision})")
+    return names
 
 
 def score_names(manifest: Manifest) -> dict[str, Name]:

@@ -1,9 +1,11 @@
 """The table that papers print: methods as rows, and data sets by scores as columns."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
+from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest
-from .boards import Board, Cell, bold_note, counted
+from .boards import SHIPPED_MARK, Board, Cell, bold_note, counted
 from .names import method_names, score_names
 from .numbers import MISSING
 
@@ -27,6 +29,10 @@ class PaperTable:
         self.manifest, self.boards = manifest, boards
         self.method_names, self.score_names = method_names(manifest), score_names(manifest)
         self.plain_names = {label: str(name) for label, name in self.method_names.items()}
+        for row in (row for board in boards for row in board.rows if row["shipped"]):
+            self.method_names[row["method"]] = method_names(manifest)[row["method"]].then(
+                SHIPPED_MARK
+            )
         self.columns = [
             Column(board, score, {row["method"]: board.cell(row, score) for row in board.rows})
             for board in boards
@@ -36,7 +42,8 @@ class PaperTable:
         for board in boards:
             for row in board.rows:
                 ranks.setdefault(row["method"], []).append(row["rank"])
-        self.methods = sorted(ranks, key=lambda method: sum(ranks[method]) / len(ranks[method]))
+        group = {m: SUPERVISIONS.index(kind) for m, kind in manifest.supervisions.items()}
+        self.methods = sorted(ranks, key=lambda method: (group[method], fmean(ranks[method])))
 
     def caption(self, columns: list[Column]) -> str:
         """For the part of the table that has these columns."""

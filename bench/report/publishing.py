@@ -21,6 +21,7 @@ FIGURES_PER_WORKER = 6  # fewer would not repay its start
 
 
 def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) -> Tables:
+    own, manifest = manifest, manifest.with_baselines()
     levels = yardsticks(manifest, store)
     tables = build_tables(manifest, runs_table(manifest, store), levels)
     name, outputs = manifest.name, Outputs(store, manifest.name)
@@ -39,14 +40,12 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
         # The tables first: they must not wait for, or depend on, the figures.
         outputs.replace(contents, only=not report)
         if report:
-            folder = {
-                f"{name}/{file}": c for file, c in _report(manifest, tables, store, jobs).items()
-            }
+            folder = {f"{name}/{file}": c for file, c in _report(own, tables, store, jobs).items()}
             outputs.replace(contents | folder, made_from)
     return tables
 
 
-def _report(manifest: Manifest, tables: Tables, store: Store, jobs: int) -> dict[str, bytes]:
+def _report(own: Manifest, tables: Tables, store: Store, jobs: int) -> dict[str, bytes]:
     # Plotting libraries take a second to import, which an up-to-date sweep is spared.
     from .figures import figures
     from .latex import to_latex
@@ -54,7 +53,8 @@ def _report(manifest: Manifest, tables: Tables, store: Store, jobs: int) -> dict
     from .resolved import resolved_sweep
     from .style import render
 
-    shown, resolved = boards(manifest, tables.leaderboard), resolved_sweep(manifest)
+    manifest = own.with_baselines()
+    shown, resolved = boards(manifest, tables.leaderboard), resolved_sweep(own)
     wanted = [figure for board in shown for figure in figures(board, tables, store)]
     workers = max(min(jobs, len(wanted) // FIGURES_PER_WORKER), 1)
     parallel = Parallel(workers, idle_worker_timeout=WORKER_IDLE_SECONDS)

@@ -15,6 +15,7 @@ def resolved_sweep(manifest: Manifest) -> str:
         values = axes[setting.method].setdefault(setting.dataset, {})
         for key, value in (setting.options | {k: setting.train[k] for k in setting.shown}).items():
             values.setdefault(key, {})[repr(value)] = value
+    option_names = {setting.method: set(setting.options) for setting in manifest.settings}
     methods, comments = {}, []
     for method in manifest.methods:
         per_dataset = {
@@ -22,6 +23,10 @@ def resolved_sweep(manifest: Manifest) -> str:
         }
         first, *others = per_dataset.values()
         common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+        if len(common) < len(first) and method.given is not None:
+            # Giving one hyperparameter may change the default of another.
+            defaults = option_names[method.label].difference(method.given)
+            common = {key: values for key, values in common.items() if key not in defaults}
         tune: dict[str, Any] = {"tune": True} if method.tuned else {}
         if len(axes[method.label]) < len(manifest.datasets):
             tune["datasets"] = list(axes[method.label])
@@ -47,6 +52,17 @@ def resolved_sweep(manifest: Manifest) -> str:
     }
     if searched := sorted({seed for s in manifest.settings for seed in s.search_seeds}):
         sweep["search_seeds"] = searched
+        for setting in filter(lambda setting: setting.search_seeds, manifest.settings):
+            methods[setting.method]["tune"] = True
+    if manifest.benchmark:
+        retrained = [label for label in manifest.benchmark.retrained if label in methods]
+        sweep = {
+            "name": manifest.name,
+            "benchmark": manifest.benchmark.name,
+            "datasets": list(sweep["datasets"]),
+            "retrain": retrained,
+            "methods": {label: entry for label, entry in methods.items() if label not in retrained},
+        }
     text = yaml.safe_dump(sweep, sort_keys=False, default_flow_style=None, allow_unicode=True)
     return text + "".join(comments)
 

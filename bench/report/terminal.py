@@ -32,7 +32,7 @@ def print_leaderboard(
     console: Console, manifest: Manifest, leaderboard: pd.DataFrame, runs: pd.DataFrame
 ) -> None:
     notes = []
-    for board in boards(manifest, leaderboard):
+    for board in boards(manifest.with_baselines(), leaderboard):
         table = board.table()
         console.print(Text(f"\n{board.dataset}", "bold"))
         rows = table.rows + table.footer
@@ -40,6 +40,7 @@ def print_leaderboard(
         console.print(Text(board.verdict()), soft_wrap=True)
         notes += table.notes
     console.print(Text("\n" + " ".join(dict.fromkeys(notes))))
+    runs = runs[~runs["shipped"]]
     has_failed = runs["status"] == "failed"
     _print_errors(console, runs[has_failed], f"of {len(runs)} runs failed")
     _print_errors(console, runs[~has_failed & (runs["error"] != "")], "runs lack a score")

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from functools import partial
 
+from ..core.supervision import from_record
 from ..store.records import Setting, Stack
 from ..store.store import Store
 from ..sweep.plan import Plan
@@ -33,10 +34,11 @@ def job_of(stack: Stack, plan: Plan, stacker: Stacker) -> TrainingJob:
     return TrainingJob(
         stack,
         plan.datasets[first.dataset],
-        Recipe(plugin, first.train, shape, stack.bf16, stack.device),
+        Recipe(plugin, first.train, shape, stack.bf16, stack.device, first.labels),
         [Member(run.setting.options, run.seed) for run in runs],
         [run.setting.files for run in runs],
         plan.folder,
+        from_record(first.sees),
     )
 
 

@@ -91,6 +91,12 @@ class Execution:
         lines = [f"{runs} runs: {runs - left} stored, {left} to train"]
         if awaited := sum(manifest.awaited_runs().values()):
             lines[0] += f", and then {awaited} for the settings that win their searches"
+        if benchmark := manifest.benchmark:
+            lines.append(
+                f"Benchmark {benchmark.name}, version {benchmark.version}: "
+                f"{len(benchmark.methods)} baselines have shipped results."
+            )
+        lines += self.plan.notes
         lines += changes(self.store, manifest, backlog.untrained)
         lines += metric_changes(self.store, manifest)
         to_train = {self.stacker.runs[key].setting.method for key in backlog.untrained}

@@ -45,7 +45,9 @@ class Scorer:
         if not (run and run.status == "ok" and (metrics := self.unscored(setting.dataset, run))):
             return
         plugin = self.plan.trained_by(setting)
-        recipe = Recipe(plugin, setting.train, run.shape, run.precision == "bf16")
+        recipe = Recipe(
+            plugin, setting.train, run.shape, run.precision == "bf16", labels=run.labels
+        )
         member = Member(setting.options, run.kept_seed)
         spec, arrays = self.plan.datasets[setting.dataset], self.store.arrays_path(key).read_bytes()
         job = partial(scoring.score_run, spec, recipe, member, run, arrays)

@@ -57,7 +57,7 @@ class Stacker:
                 # Only float hyperparameters can differ within a stack.
                 fixed = {k: v for k, v in setting.options.items() if not isinstance(v, float)}
                 names[setting.key] = json.dumps(
-                    [setting.dataset, setting.method, setting.train, fixed]
+                    [setting.dataset, setting.method, setting.train, setting.sees, fixed]
                 )
             groups[names[setting.key]].append(key)
         parts = [

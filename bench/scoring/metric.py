@@ -11,6 +11,7 @@ from ..core.errors import InputError
 from ..core.factors import Factor
 from ..plugins.options import Configurable
 from .information import BINS, binned, entropy, mutual_information
+from .strays import clip_strays
 
 if TYPE_CHECKING:
     from .decoder import Decoder
@@ -22,7 +23,10 @@ ACTIVE_SHARE = 0.1
 
 
 class Sample:
-    """Codes with their factors. What several metrics need is computed once."""
+    """Codes with their factors. What several metrics need is computed once.
+
+    A handful of far outliers in a column are clipped, since one would stretch every bin and scale.
+    """
 
     def __init__(
         self,
@@ -32,6 +36,9 @@ class Sample:
         seed: int = 0,
         decoder: "Decoder | None" = None,
         peers: Sequence["Sample"] = (),
+        *,
+        shape: tuple[int, ...] = (),
+        clip: bool = True,
     ) -> None:
         if not np.isfinite(codes).all():
             row, latent = np.argwhere(~np.isfinite(codes))[0]
@@ -39,13 +46,40 @@ class Sample:
         # A latent that moves only in its last bits is rounding error around a constant.
         self._precision, resolution = codes.dtype, np.finfo(codes.dtype).eps
         self.codes = np.array(codes, np.float64, order="F")
+        self.values, self.factors = np.array(values, np.float64), list(factors)
+        self.stray_rows = self._clip_strays() if clip else []
+        self._given = (codes, values) if self.stray_rows else None
         low, high = self.codes.min(0), self.codes.max(0)
         self.constant = high - low <= 2 * resolution * np.maximum(abs(low), abs(high))
         self.codes[:, self.constant] = 0
-        self.values, self.factors = np.asarray(values, np.float64), list(factors)
+        self.shape = shape  # of one example, where that is known
         self.seed, self.decoder, self.peers = seed, decoder, peers
         shuffled = np.random.default_rng(seed).permutation(len(codes))
         self.train, self.test = np.split(shuffled, [2 * len(codes) // 3])
+
+    def _clip_strays(self) -> list[int]:
+        kinds = [factor.kind for factor in self.factors]
+        measured = [self.values[:, n] for n, kind in enumerate(kinds) if kind != "categorical"]
+        columns = [*self.codes.T, *measured]
+        return sorted({int(row) for column in columns for row in clip_strays(column)})
+
+    @cached_property
+    def unclipped(self) -> "Sample":
+        """With every value as it was given."""
+        if self._given is None and not self.peers:
+            return self
+        codes, values = self._given or (self.codes.astype(self._precision), self.values)
+        peers = [peer.unclipped for peer in self.peers]
+        return Sample(
+            codes,
+            values,
+            self.factors,
+            self.seed,
+            self.decoder,
+            peers,
+            shape=self.shape,
+            clip=False,
+        )
 
     @cached_property
     def spread(self) -> np.ndarray:
@@ -122,6 +156,8 @@ class Metric(Configurable):
     fewest_latents: ClassVar[int] = 1
     fewest_factors: ClassVar[int] = 1
 
+    outliers: Literal["clip", "keep"] = "clip"  # "keep" is disentanglement_lib's rule
+
     def score(self, sample: Sample) -> float | Sequence[float]:
         """One number, or one for each of `scores`."""
         raise NotImplementedError
@@ -156,6 +192,7 @@ def require_scorable(name: str, metric: Metric, sample: Sample) -> None:
 
 def evaluate(name: str, metric: Metric, sample: Sample) -> dict[str, float]:
     """Each score by name. One that the metric gave as a FactorMean stays one."""
+    sample = sample.unclipped if metric.outliers == "keep" else sample
     require_scorable(name, metric, sample)
     names, given = metric.score_names(name), metric.score(sample)
     numbers = np.atleast_1d(given)

@@ -19,5 +19,8 @@ def perfect_sample(values: np.ndarray, factors: Sequence[Factor], latents: int) 
     return Sample(np.column_stack([copies, spare])[:, :latents], values, factors)
 
 
-def noise_sample(values: np.ndarray, factors: Sequence[Factor], latents: int) -> Sample:
-    return Sample(np.random.default_rng(1).normal(size=(len(values), latents)), values, factors)
+def noise_sample(
+    values: np.ndarray, factors: Sequence[Factor], latents: int, shape: tuple[int, ...] = ()
+) -> Sample:
+    codes = np.random.default_rng(1).normal(size=(len(values), latents))
+    return Sample(codes, values, factors, shape=shape)

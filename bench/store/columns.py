@@ -1,13 +1,24 @@
 """The columns around the scores in the table of runs. No score may take one of their names."""
 
 LEADING = ["dataset", "method", "params", "seed", "status"]
-TRAILING = ["seconds", "error", "parameters", "precision", "engine", "run", "search", "chosen"]
+TRAILING = [
+    "seconds",
+    "error",
+    "parameters",
+    "precision",
+    "engine",
+    "run",
+    "search",
+    "chosen",
+    "shipped",
+]
 # The other columns of the leaderboard, and the endings of those that it has for each score.
 LEADERBOARD = [
     "rank",
     "behind_leader",
     "settings_used",
     "selection",
+    "supervision",
     "n_runs",
     "n_settings",
     "n_failed",

@@ -26,6 +26,7 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
         require_same(
             "the sweep", store, metrics=metrics, rank_by=manifest.rank_by, select=manifest.select
         )
+        require_same("the benchmark", store, shipped_results=manifest.benchmark)
         for metric in manifest.metrics:
             require_same(f"metric {metric.name}", store, code=metric.code, options=metric.options)
         for d in manifest.datasets:

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.dataclasses import dataclass
 
 from ..core.files import digest
+from ..core.supervision import Supervision, from_record
 from ..core.versions import __version__
 from ..plugins.origins import Origin
 
@@ -44,6 +45,7 @@ class DatasetInfo(BaseModel):
     score_keys: dict[str, str]  # by metric
     origin: Origin = {}  # what `identity` is a digest of
     inapplicable: dict[str, str] = {}  # why a metric cannot score it
+    labels: int = 0  # how many its `labels` column holds
 
     def applies(self, metric: str) -> bool:
         return metric not in self.inapplicable
@@ -63,6 +65,7 @@ class MethodInfo(BaseModel):
     tuned: bool
     stackable: bool = False
     title: str = ""  # for papers; it may hold LaTeX maths
+    given: list[str] | None = None  # the hyperparameters that the sweep sets
     origin: Origin = {}  # what `code` is a digest of
 
 
@@ -101,6 +104,12 @@ class Setting:
     files: dict[str, Any] = field(default_factory=dict)
     # Those of `seeds` on which it is compared with the method's other settings, under `tune`.
     search_seeds: list[int] = field(default_factory=list)
+    sees: dict[str, Any] = field(default_factory=dict)  # what training shows the method
+    labels: int = 0  # how many there are, if it sees them
+
+    @property
+    def supervision(self) -> Supervision:
+        return from_record(self.sees).supervision
 
     @property
     def reported_seeds(self) -> list[int]:
@@ -112,6 +121,51 @@ class Setting:
 
     def run_key(self, seed: int) -> str:
         return f"{self.key}-{seed}"
+
+
+class Run(Document):
+    method: str
+    options: dict[str, Any]
+    train: dict[str, Any]
+    shape: tuple[int, ...]
+    seed: int
+    status: Literal["ok", "failed"]
+    error: str = ""
+    labels: int = 0
+    seconds: float = 0.0
+    parameters: int = 0
+    precision: Literal["fp32", "bf16"] = "fp32"
+    device: str = "cpu"
+    engine: Literal["plain", "recorded", ""] = ""  # format 1 does not say
+    model_seed: int | None = None  # that of the restart which was kept
+    # The user's files that it ran and that its key does not hold, with their checksums.
+    other_code: dict[str, str] = {}
+    stack: int = 1
+    threads: int = 1
+    versions: dict[str, str] = {}
+    reconstruction: float | None = None
+    arrays_sha256: str = ""
+    arrays_stat: tuple[int, int] = (0, 0)  # size and mtime in ns, when the checksum last held
+    scores: dict[str, Scores] = {}  # by score key
+    factor_scores: dict[str, dict[str, list[float]]] = {}  # by score key, then by score
+    score_errors: dict[str, str] = {}
+    peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
+
+    @property
+    def kept_seed(self) -> int:
+        """The seed that builds its model."""
+        return self.seed if self.model_seed is None else self.model_seed
+
+
+class BenchmarkInfo(BaseModel):
+    """A fixed protocol, and the results that were shipped with it. They have no stored models."""
+
+    name: str
+    version: int
+    methods: list[MethodInfo]
+    settings: list[Setting]
+    runs: dict[str, Run]
+    retrained: list[str]  # the baselines that the sweep trains itself
 
 
 class Manifest(Document):
@@ -129,6 +183,26 @@ class Manifest(Document):
     source: list[str] = []
     seeds: list[int] = []  # the reported ones
     networks: dict[str, NetworkInfo] = {}  # by the name that `train` gives
+    benchmark: BenchmarkInfo | None = None
+
+    def with_baselines(self) -> "Manifest":
+        """With the benchmark's shipped methods and settings beside the sweep's own."""
+        if self.benchmark is None or self.benchmark.runs.keys() <= self.run_keys:
+            return self
+        own = {name: getattr(self, name) for name in Manifest.model_fields}
+        own["methods"] = [*self.methods, *self.benchmark.methods]
+        own["settings"] = [*self.settings, *self.benchmark.settings]
+        return Manifest(**own)
+
+    @property
+    def shipped_runs(self) -> dict[str, Run]:
+        return self.benchmark.runs if self.benchmark else {}
+
+    @property
+    def supervisions(self) -> dict[str, Supervision]:
+        """By method."""
+        one_each = {setting.method: setting for setting in self.settings}
+        return {method: setting.supervision for method, setting in one_each.items()}
 
     @property
     def run_keys(self) -> set[str]:
@@ -166,39 +240,6 @@ class Manifest(Document):
 
     def method(self, label: str) -> MethodInfo:
         return next(info for info in self.methods if info.label == label)
-
-
-class Run(Document):
-    method: str
-    options: dict[str, Any]
-    train: dict[str, Any]
-    shape: tuple[int, ...]
-    seed: int
-    status: Literal["ok", "failed"]
-    error: str = ""
-    seconds: float = 0.0
-    parameters: int = 0
-    precision: Literal["fp32", "bf16"] = "fp32"
-    device: str = "cpu"
-    engine: Literal["plain", "recorded", ""] = ""  # format 1 does not say
-    model_seed: int | None = None  # that of the restart which was kept
-    # The user's files that it ran and that its key does not hold, with their checksums.
-    other_code: dict[str, str] = {}
-    stack: int = 1
-    threads: int = 1
-    versions: dict[str, str] = {}
-    reconstruction: float | None = None
-    arrays_sha256: str = ""
-    arrays_stat: tuple[int, int] = (0, 0)  # size and mtime in ns, when the checksum last held
-    scores: dict[str, Scores] = {}  # by score key
-    factor_scores: dict[str, dict[str, list[float]]] = {}  # by score key, then by score
-    score_errors: dict[str, str] = {}
-    peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
-
-    @property
-    def kept_seed(self) -> int:
-        """The seed that builds its model."""
-        return self.seed if self.model_seed is None else self.model_seed
 
 
 class Yardsticks(Document):

@@ -43,6 +43,7 @@ class Variant:
             training_rows=len(data.training_rows),
             scored_rows=len(data.scored_rows),
             train=train,
+            labels=data.label_count,
             score_keys={metric.name: digest(metric.code, factors) for metric in metrics},
         )
 
@@ -67,7 +68,7 @@ def variants_of(entry: Entry, sweep: Sweep, sweep_train: Axes) -> list[Variant]:
 
 def default_train(data: OpenDataset, sweep: Sweep) -> Axes:
     latents = 10 if data.images else len(data.varying) or min(data.shape[0], 10)
-    suited = values_of(TrainSettings(data.images, latents=latents))
+    suited = values_of(TrainSettings(data.shape, latents=latents))
     return train_axes(suited | data.dataset.train, (), sweep.folder)
 
 

@@ -42,6 +42,15 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Benchmark:
+    name: str
+    version: int  # 0 once the sweep has changed its protocol
+    most_settings: int  # of each method's search
+    baselines: list[Entry]  # those that the sweep does not train itself
+    retrained: list[str]
+
+
+@dataclass(frozen=True)
 class Sweep:
     name: str
     seeds: list[int]
@@ -53,6 +62,7 @@ class Sweep:
     train: dict[str, Any]
     entries: dict[Kind, list[Entry]]
     folder: Path
+    benchmark: Benchmark | None = None
 
 
 @contextmanager
@@ -71,12 +81,16 @@ def mapping(value: Any, *place: object) -> dict[str, Any]:
     return dict(value or {})
 
 
-def parse(file: SweepFile) -> Sweep:
-    content = mapping(file.content)
-    options = options_of(_Keys)
+def require_known_keys(content: dict[str, Any]) -> None:
+    valid = [*options_of(_Keys), *LISTED_KINDS, "train", "benchmark", "retrain"]
     for key in content:
-        if key not in (valid := [*options, *LISTED_KINDS, "train"]):
+        if key not in valid:
             raise InputError(unknown("key", key, valid), (key,))
+
+
+def parse(file: SweepFile, known: dict[Kind, list[Entry]] | None = None) -> Sweep:
+    """`known` are entries that take the place of the file's."""
+    content, options = mapping(file.content), options_of(_Keys)
     given = {key: value for key, value in content.items() if value is not None}
     given.setdefault("name", file.path.stem if file.path else "sweep")
     with at("seeds"):
@@ -95,7 +109,10 @@ def parse(file: SweepFile) -> Sweep:
     for key in ("seeds", "search_seeds"):
         if len(set(keys[key])) < len(keys[key]):
             raise InputError("a seed is listed twice", (key,))
-    entries = {kind: _entries(kind, given.get(kind), file.folder) for kind in LISTED_KINDS}
+    entries = dict(known or {})
+    for kind in LISTED_KINDS:
+        if kind not in entries:
+            entries[kind] = entries_of(kind, given.get(kind), file.folder)
     train = mapping(given.get("train"), "train")
     return Sweep(**keys, train=train, entries=entries, folder=file.folder)
 
@@ -111,7 +128,7 @@ def _seeds(given: Any, first: int = 0) -> list[Any]:
     return list(given if is_list else range(first, first + int(count)))
 
 
-def _entries(kind: Kind, given: Any, folder: Path) -> list[Entry]:
+def entries_of(kind: Kind, given: Any, folder: Path) -> list[Entry]:
     if not given:
         raise InputError(f"the sweep lists no {kind}; add a `{kind}:` key", (kind,))
     if isinstance(given, str):

@@ -5,12 +5,13 @@ from typing import Any
 
 from ..core.errors import InputError, unknown
 from ..core.files import digest
+from ..core.supervision import EXAMPLES, Labels, Sees, as_record
 from ..plugins.file_options import named_files
-from ..plugins.loading import load_class
+from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import for_data, options_of, values_of
 from ..plugins.origins import code_origin
 from ..store.records import DatasetInfo, MethodInfo, NetworkInfo, Setting
-from ..train.method import Method, says_stackable, takes_steps
+from ..train.method import Method, says_stackable, seen_by, takes_steps
 from ..train.settings import TrainSettings
 from .axes import Axes, axes_of, combinations, count, labelled, split_entry
 from .entries import Entry, Sweep, at
@@ -38,6 +39,7 @@ class Grid:
     method: MethodEntry
     own: Axes
     train: Axes
+    always_searches: bool = False  # as under a benchmark
 
     @property
     def size(self) -> int:
@@ -45,7 +47,7 @@ class Grid:
 
     @property
     def is_search(self) -> bool:
-        return self.method.tune and self.size > 1
+        return (self.method.tune or self.always_searches) and self.size > 1
 
     def runs(self, sweep: Sweep) -> int:
         if self.is_search:
@@ -70,6 +72,8 @@ class Grid:
             files: dict[str, Any] = {}
             for name, value in options.items():
                 files |= contents[name, repr(value)]
+            sees = self._sees(options, dataset.shape)
+            record, label_count = as_record(sees), dataset.labels if isinstance(sees, Labels) else 0
             for train in trains:
                 network = networks[train["network"]]
                 # What cannot be stacked trains the same under either engine.
@@ -79,15 +83,35 @@ class Grid:
                 key = digest(dataset.identity, code, options | files, effective)
                 settings.append(
                     Setting(
-                        key, dataset.label, label, options, train, shown, seeds, files, search_seeds
+                        key,
+                        dataset.label,
+                        label,
+                        options,
+                        train,
+                        shown,
+                        seeds,
+                        files,
+                        search_seeds,
+                        record,
+                        label_count,
                     )
                 )
         return settings
 
+    def all_seen(self, shape: tuple[int, ...]) -> set[Sees]:
+        return {self._sees(options, shape) for options in combinations(self.own)}
+
+    def _sees(self, options: dict[str, Any], shape: tuple[int, ...]) -> Sees:
+        cls = self.method.cls
+        if cls.sees is Method.sees:  # spares validating every setting of a large grid
+            return EXAMPLES
+        with at(*self.method.entry.place), blamed_on(self.method.entry.plugin):
+            return seen_by(cls, options, shape)
+
     def _shown_keys(self, dataset: DatasetInfo) -> list[str]:
         """The `train` keys that tell a setting from the others, or the method from the protocol."""
         cls, shown = self.method.cls, []
-        own_restarts = [for_data(cls.restarts, len(dataset.shape) == 3)]
+        own_restarts = [for_data(cls.restarts, dataset.shape)]
         for key, values in self.train.items():
             varies, departs = len(values) > 1, values != dataset.train[key]
             overrules_method = key == "restarts" and values != own_restarts
@@ -129,6 +153,7 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
         stackable=takes_steps(cls) and says_stackable(cls),
         tuned=tune,
         title=title,
+        given=list(own),
     )
     lengths = train.get("steps", []) if takes_steps(cls) else []
     if len(lengths) < 2:
@@ -143,15 +168,18 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
     return entries
 
 
-def grid_of(method: MethodEntry, images: bool, shared: Axes, given: Axes, sweep: Sweep) -> Grid:
+def grid_of(
+    method: MethodEntry, shape: tuple[int, ...], shared: Axes, given: Axes, sweep: Sweep
+) -> Grid:
     """`shared` is the data set's protocol, and `given` the part of it that the user wrote."""
     cls, place = method.cls, method.entry.place
     defaults = {name: option.default for name, option in options_of(cls).items()}
     if method.tune:
         defaults |= cls.grid
-    own = axes_of(cls, {k: for_data(v, images) for k, v in defaults.items()}, place, sweep.folder)
-    train = shared | {"restarts": [for_data(cls.restarts, images)]} | given | method.train
+    suited = {name: for_data(value, shape, method.own) for name, value in defaults.items()}
+    own = axes_of(cls, suited, place, sweep.folder)
+    train = shared | {"restarts": [for_data(cls.restarts, shape)]} | given | method.train
     if not takes_steps(cls):
-        unused = values_of(TrainSettings(images))
+        unused = values_of(TrainSettings(shape))
         train |= {key: [unused[key]] for key in STEP_KEYS}
-    return Grid(method, own | method.own, train)
+    return Grid(method, own | method.own, train, always_searches=bool(sweep.benchmark))

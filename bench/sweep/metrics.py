@@ -47,7 +47,7 @@ class Metrics:
 
     def inapplicable(self, data: OpenDataset, latents: int) -> dict[str, str]:
         """The metrics that cannot score a data set, with their reasons."""
-        sample, reasons = noise_sample(data.scored_values, data.factors, latents), {}
+        sample, reasons = noise_sample(data.scored_values, data.factors, latents, data.shape), {}
         for name, spec in self.specs.items():
             with blamed_on(spec.plugin):
                 reasons[name] = why_unscorable(spec.metric(), sample)

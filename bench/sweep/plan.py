@@ -4,18 +4,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.supervision import Sees
 from ..data.opened import DataSpec, OpenDataset
 from ..plugins.sources import Plugin
+from ..scoring.doubts import doubts_about
+from ..scoring.yardsticks import noise_sample
 from ..store.records import (
     DatasetInfo,
     Manifest,
     Setting,
     library_versions,
 )
+from ..train.method import suits
 from .axes import train_axes
-from .datasets import default_train, require_trainable, variants_of
+from .baselines import shipped_results
+from .datasets import Variant, default_train, require_trainable, variants_of
 from .entries import MOST_RUNS, Sweep, at
-from .methods import Grid, grid_of, method_entries
+from .fairness import require_equal_terms, require_supplied
+from .methods import Grid, MethodEntry, grid_of, method_entries
 from .metrics import MetricSpec, plan_metrics
 from .networks import Networks
 
@@ -31,6 +37,7 @@ class Plan:
     metrics: dict[str, MetricSpec]
     time_limit: float | None
     folder: Path  # the sweep file's
+    notes: list[str]  # for the user, on what is left out
 
     def trained_by(self, setting: Setting) -> Plugin:
         return self.methods[setting.method].on(self.networks[setting.train["network"]])
@@ -38,33 +45,45 @@ class Plan:
 
 def plan(sweep: Sweep) -> Plan:
     train = train_axes(sweep.train, ("train",), sweep.folder)
-    metrics = plan_metrics(sweep)
+    metrics, benchmark = plan_metrics(sweep), sweep.benchmark
     methods = [m for entry in sweep.entries["methods"] for m in method_entries(entry, sweep)]
     variants = [v for entry in sweep.entries["datasets"] for v in variants_of(entry, sweep, train)]
+    untuned, shipped_entries = replace(sweep, tune=False), benchmark.baselines if benchmark else []
+    baselines = [m for entry in shipped_entries for m in method_entries(entry, untuned)]
 
     specs, infos, networks = {}, [], Networks(sweep.folder)
+    notes: list[str] = []
     grids: list[tuple[DatasetInfo, Grid]] = []
+    shipped_grids: list[tuple[DatasetInfo, Grid]] = []
     for variant in variants:
         with at(*variant.entry.place):
             data = OpenDataset(variant.spec)
-            given = variant.train
-            shared = default_train(data, sweep) | given
-            users = [m for m in methods if m.datasets is None or variant.entry.label in m.datasets]
-            if not users:
+            shared = default_train(data, sweep) | variant.train
+            own, shipped = (
+                [grid_of(m, data.shape, shared, variant.train, sweep) for m in users]
+                for users in (_users(group, variant, data, notes) for group in (methods, baselines))
+            )
+            if not own and not shipped:
                 raise InputError("no method trains on it")
-            own_grids = [grid_of(method, data.images, shared, given, sweep) for method in users]
-            for grid in own_grids:
+            supplied: set[Sees] = set()
+            for grid in own + shipped:
                 require_trainable(data, grid.train, networks)
-            latents = max(max(grid.train["latents"]) for grid in own_grids)
+            for grid in own:
+                require_supplied(grid, data, variant.label, supplied)
+                if benchmark and benchmark.version:
+                    require_equal_terms(grid, shared, benchmark)
+            latents = max(max(grid.train["latents"]) for grid in own + shipped)
             info = variant.info(data, shared, metrics.infos)
             info.inapplicable = metrics.inapplicable(data, latents)
+            factors_alone = noise_sample(data.scored_values, data.factors, 1)
+            doubts = doubts_about(factors_alone, data.scored_rows)
+            notes += [f"On {variant.label}, {doubt}" for doubt in doubts]
         specs[variant.label] = replace(variant.spec, identity=data.identity)
         infos.append(info)
-        grids += [(info, grid) for grid in own_grids]
+        grids += [(info, grid) for grid in own]
+        shipped_grids += [(info, grid) for grid in shipped]
 
-    runs = sum(grid.runs(sweep) for _, grid in grids)
-    if runs > MOST_RUNS:
-        raise InputError(f"the sweep asks for {runs:,} runs, past the limit of {MOST_RUNS:,}")
+    _require_runnable(methods, [grid for _, grid in grids], sweep)
     manifest = Manifest(
         name=sweep.name,
         seeds=sweep.seeds,
@@ -75,17 +94,51 @@ def plan(sweep: Sweep) -> Plan:
         methods=[method.info for method in methods],
         networks=networks.infos,
         metrics=metrics.infos,
-        settings=[
-            setting
-            for info, grid in grids
-            for setting in grid.settings(info, sweep, networks.infos)
-        ],
+        settings=[s for info, grid in grids for s in grid.settings(info, sweep, networks.infos)],
     )
     _require_searchable(manifest, sweep)
+    if benchmark and benchmark.version:
+        planned = [s for i, grid in shipped_grids for s in grid.settings(i, sweep, networks.infos)]
+        method_infos = [method.info for method in baselines]
+        manifest.benchmark, left_out = shipped_results(benchmark, manifest, method_infos, planned)
+        notes += left_out
+    elif benchmark:
+        notes.append(
+            f"This is not the protocol of {benchmark.name}, so no shipped result is shown."
+        )
     plugins = {method.info.label: method.entry.plugin for method in methods}
-    return Plan(
-        manifest, specs, plugins, networks.plugins, metrics.specs, sweep.time_limit, sweep.folder
-    )
+    limit, folder = sweep.time_limit, sweep.folder
+    return Plan(manifest, specs, plugins, networks.plugins, metrics.specs, limit, folder, notes)
+
+
+def _users(
+    methods: list[MethodEntry], variant: Variant, data: OpenDataset, notes: list[str]
+) -> list[MethodEntry]:
+    """The methods that train on a data set. One that is for other data gets a note."""
+    users = []
+    for method in methods:
+        if method.datasets is not None and variant.entry.label not in method.datasets:
+            continue
+        with at(*method.entry.place):
+            if suits(method.cls, data.shape):
+                users.append(method)
+                continue
+            only = f"{method.info.label} is only for {method.cls.only_for}"
+            if method.datasets is not None:
+                raise InputError(f"{only}, which {variant.label} does not hold")
+        notes.append(f"{only}, so it is left out on {variant.label}.")
+    return users
+
+
+def _require_runnable(methods: list[MethodEntry], grids: list[Grid], sweep: Sweep) -> None:
+    used = {grid.method.info.label for grid in grids}
+    for method in methods:
+        if method.info.label not in used:
+            problem = f"it is only for {method.cls.only_for}, and no data set holds them"
+            raise InputError(problem, method.entry.place)
+    runs = sum(grid.runs(sweep) for grid in grids)
+    if runs > MOST_RUNS:
+        raise InputError(f"the sweep asks for {runs:,} runs, past the limit of {MOST_RUNS:,}")
 
 
 def _require_searchable(manifest: Manifest, sweep: Sweep) -> None:

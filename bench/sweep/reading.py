@@ -24,6 +24,7 @@ class SweepFile:
     folder: Path  # plug-ins and relative paths are looked for here
     path: Path | None = None
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
+    is_trial: bool = False  # the command line has changed it
 
     def located(self, error: InputError) -> InputError:
         """The error, starting with its place in the file."""

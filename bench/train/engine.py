@@ -6,6 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from ..core.batch import Batch
 from ..core.noise import Noise
 from .instance import Instance
 from .state.capturing import State
@@ -17,9 +18,9 @@ class TrainingData(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def batches(self, noise: Noise, step: int, size: int) -> Tensor: ...
+    def batches(self, noise: Noise, step: int, size: int) -> Batch: ...
 
-    def sample(self, seed: int, most: int) -> Tensor: ...
+    def sample(self, seed: int, most: int) -> Batch: ...
 
 
 class Engine(Protocol):
@@ -29,8 +30,8 @@ class Engine(Protocol):
     noise: Noise
     terms: list[str]  # the names of the loss terms so far
 
-    def take_step(self, x: Tensor, index: int) -> Tensor:
-        """Update each model from its batch in `x`, and return the (models, terms) losses."""
+    def take_step(self, batch: Batch, index: int) -> Tensor:
+        """Update each model from its row of the batch, and return the (models, terms) losses."""
 
     def require_valid(self) -> None:
         """Raise if the steps so far may not be the ones that the method's code describes."""

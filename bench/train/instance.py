@@ -40,6 +40,7 @@ class Recipe:
     shape: tuple[int, ...]
     bf16: bool = False
     device: str = "cpu"
+    labels: int = 0
 
 
 def on_its_network(method: Plugin, train: dict[str, Any], folder: Path | None = None) -> Plugin:
@@ -59,7 +60,9 @@ class Instance:
             seed_global_generators(derived_seed(member.seed, IMPORT))
             cls = self.imported.plugin_class(Method)
             network = self.imported.plugin_class(Network, recipe.plugin.network)()
-            setup = Setup.of(recipe.shape, network, recipe.train, member.seed, recipe.bf16)
+            setup = Setup.of(
+                recipe.shape, network, recipe.train, member.seed, recipe.bf16, recipe.labels
+            )
             seed_global_generators(member.seed)
             # Initialised on the CPU, so that every device starts from the same weights.
             self.model = cls(setup, **member.options).to(recipe.device)

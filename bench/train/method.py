@@ -2,11 +2,13 @@
 
 import inspect
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
 
+from ..core.errors import InputError
+from ..core.supervision import EXAMPLES, Sees
 from ..plugins.options import Configurable
 from .setup import Setup
 from .step import EXACT_JACOBIAN_ENTRIES, Step
@@ -28,6 +30,7 @@ class Method(Configurable, nn.Module):
 
     grid: ClassVar[dict[str, list[Any]]] = {}  # what `tune: true` searches
     control: ClassVar[bool] = False  # a yardstick, not a contender
+    only_for: ClassVar[Literal["pictures", "vectors"] | None] = None
     restarts: ClassVar[int] = 1  # the default of the `train` key
     # The author's word that `loss` keeps all its state in tensors, so that it may be recorded once
     # and replayed for many models. A `float` hyperparameter may then arrive as a 0-d tensor.
@@ -46,8 +49,13 @@ class Method(Configurable, nn.Module):
     def __init__(self, setup: Setup, **options: Any) -> None:
         nn.Module.__init__(self)
         self.setup = setup
-        self.configure(options, setup.images)
+        self.configure(options, setup.shape)
         self.build()
+
+    @property
+    def sees(self) -> Sees:
+        """What training shows it. Set it in the class, or compute it from hyperparameters."""
+        return EXAMPLES
 
     def build(self) -> None:
         """Create the networks."""
@@ -112,19 +120,37 @@ class Method(Configurable, nn.Module):
         terms = self.loss(x, step)
         if not isinstance(terms, dict) or not terms:
             raise TypeError("loss() must return a dict of named terms, such as {'kl': kl}")
+        sees_pairs = self.sees.supervision == "pairs"
+        shapes = [(), (len(x),), (len(x) // 2,)] if sees_pairs else [(), (len(x),)]
         for name, term in terms.items():
             # Averaging over pixels by accident would silently rescale every other weight.
-            if not isinstance(term, Tensor) or term.shape not in ((), (len(x),)):
+            if not isinstance(term, Tensor) or term.shape not in shapes:
                 found = tuple(term.shape) if isinstance(term, Tensor) else type(term).__name__
                 raise TypeError(
                     f"loss term {name!r} must be a tensor holding a scalar or one value "
-                    f"per example, not {found}"
+                    f"per {'pair or ' if sees_pairs else ''}example, not {found}"
                 )
         return {name: term.mean() for name, term in terms.items()}
 
 
 def takes_steps(method: type[Method]) -> bool:
     return method.loss is not Method.loss
+
+
+def seen_by(method: type[Method], options: dict[str, Any], shape: tuple[int, ...]) -> Sees:
+    """What the method declares under these hyperparameters, without building its networks."""
+    unbuilt = method.__new__(method)
+    nn.Module.__init__(unbuilt)
+    unbuilt.configure(options, shape)
+    if not isinstance(sees := unbuilt.sees, Sees):
+        raise InputError(f"`sees` must be Pairs(), Neighbours() or Labels(), not {sees!r}")
+    return sees
+
+
+def suits(method: type[Method], shape: tuple[int, ...]) -> bool:
+    if method.only_for not in (None, "pictures", "vectors"):
+        raise InputError(f'`only_for` must be "pictures" or "vectors", not {method.only_for!r}')
+    return method.only_for in (None, "pictures" if len(shape) == 3 else "vectors")
 
 
 def says_stackable(method: type[Method]) -> bool:

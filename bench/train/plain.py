@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from ..core.batch import Batch
 from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed, seed_global_generators
 from . import rates
 from .engine import making_tensors_on
@@ -32,23 +33,25 @@ class Plain:
             with suppress(StateLost):
                 rates.leave_to_schedulers(self.state().objects)
 
-    def take_step(self, x: Tensor, index: int) -> Tensor:
+    def take_step(self, batch: Batch, index: int) -> Tensor:
         self.set_rates(index)
-        losses = self.gradients(x.clone() if any(self._needs_closure) else x, index)
-        self.update(x, index)
+        losses = self.gradients(batch.copy() if any(self._needs_closure) else batch, index)
+        self.update(batch, index)
         return losses
 
     def set_rates(self, index: int) -> None:
         groups, progress = rates.groups_of(self.optimizers), index / self.train["steps"]
         rates.follow_schedule(groups, self.model, progress, self.train["schedule"])
 
-    def gradients(self, x: Tensor, index: int) -> Tensor:
+    def gradients(self, batch: Batch, index: int) -> Tensor:
         """Fill every `.grad`, and return the (1, terms) losses."""
         seed_global_generators(derived_seed(self.noise.seeds[0], GLOBAL_RNG, index))
+        x, labels = batch
         step = Step(
             x.new_full((), index),
             self.train["steps"],
             lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
+            None if labels is None else labels[0],
         )
         with making_tensors_on(x.device):
             terms = self.model(x[0], step)
@@ -62,13 +65,13 @@ class Plain:
         losses.sum().backward()
         return losses.detach()[None]
 
-    def update(self, x: Tensor, index: int) -> None:
+    def update(self, batch: Batch, index: int) -> None:
         groups = rates.groups_of(self.optimizers)
         rates.clip_gradients(groups)
         with rates.own_rates_scaled(groups, self.model, index / self.train["steps"]):
             for optimizer, needs_closure in zip(self.optimizers, self._needs_closure, strict=True):
                 if needs_closure:
-                    optimizer.step(partial(self._total_loss, x, index))
+                    optimizer.step(partial(self._total_loss, batch, index))
                 else:
                     optimizer.step()
         with torch.no_grad():
@@ -83,8 +86,8 @@ class Plain:
     def restore(self, saved: State) -> str | None:
         return self.instances[0].restore(saved, optimizers=self.optimizers)
 
-    def _total_loss(self, x: Tensor, index: int) -> float:
-        return float(self.gradients(x.clone(), index).sum())
+    def _total_loss(self, batch: Batch, index: int) -> float:
+        return float(self.gradients(batch.copy(), index).sum())
 
 
 def optimizers_of(instance: Instance) -> list[Optimizer]:

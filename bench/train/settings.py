@@ -21,5 +21,5 @@ class TrainSettings(Configurable):
     restarts: Annotated[int, Field(ge=1, le=256)] = 1
     engine: Literal["auto", "plain"] = "auto"
 
-    def __init__(self, images: bool, **options: Any) -> None:
-        self.configure(options, images)
+    def __init__(self, shape: tuple[int, ...], **options: Any) -> None:
+        self.configure(options, shape)

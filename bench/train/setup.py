@@ -21,15 +21,28 @@ class Setup:
     bf16: bool
     steps: int
     seed: int
+    labels: int = 0  # how many there are, for a method that sees them
 
     @classmethod
     def of(
-        cls, shape: tuple[int, ...], network: Network, train: dict[str, Any], seed: int, bf16: bool
+        cls,
+        shape: tuple[int, ...],
+        network: Network,
+        train: dict[str, Any],
+        seed: int,
+        bf16: bool,
+        labels: int = 0,
     ) -> "Setup":
         copied = {key: train[key] for key in ("latents", "width", "depth", "steps")}
         bernoulli = train["likelihood"] == "bernoulli"
         return cls(
-            shape=shape, network=network, bernoulli=bernoulli, bf16=bf16, seed=seed, **copied
+            shape=shape,
+            network=network,
+            bernoulli=bernoulli,
+            bf16=bf16,
+            seed=seed,
+            labels=labels,
+            **copied,
         )
 
     @property

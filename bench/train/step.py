@@ -39,11 +39,24 @@ class Jacobian(NamedTuple):
 class Step:
     """`index` counts from 0 and `progress` runs from 0 to 1. Both are tensors."""
 
-    def __init__(self, index: Tensor, steps: int, supply: Callable[[int, Draw], Tensor]) -> None:
+    def __init__(
+        self,
+        index: Tensor,
+        steps: int,
+        supply: Callable[[int, Draw], Tensor],
+        labels: Tensor | None = None,
+    ) -> None:
         self.index = index
         self.progress = index / steps
         self.draws: list[Draw] = []
-        self._supply = supply
+        self._supply, self._labels = supply, labels
+
+    @property
+    def labels(self) -> Tensor:
+        """Each example's label, from 0 to `setup.labels` - 1."""
+        if self._labels is None:
+            raise TypeError("only a method with `sees = Labels()` is given labels")
+        return self._labels
 
     def normal(self, shape: Sequence[int]) -> Tensor:
         return self._draw(Draw("normal", tuple(shape)))

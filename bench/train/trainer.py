@@ -1,7 +1,10 @@
 """The training loop of all methods."""
 
+import inspect
 import math
 import time
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -55,15 +58,18 @@ class Trainer:
             model.cpu().eval()
             if type(model).fit is not Method.fit:
                 seed = derived_seed(instance.member.seed, FIT)
-                x = self.data.sample(seed, min(FIT_ROWS, FIT_VALUES // model.setup.size))
+                x, labels = self.data.sample(seed, min(FIT_ROWS, FIT_VALUES // model.setup.size))
                 seed_global_generators(seed)
-                model.fit(x)
+                fit: Callable[..., None] = model.fit
+                if labels is not None and "labels" in inspect.signature(fit).parameters:
+                    fit = partial(fit, labels=labels[0])
+                fit(x[0])
         return instance
 
     def _take_step(self) -> None:
         engine = self.engine
-        x = self.data.batches(engine.noise, self.step, self.recipe.train["batch_size"])
-        self.curves.add(self.step, engine.take_step(x, self.step))
+        batch = self.data.batches(engine.noise, self.step, self.recipe.train["batch_size"])
+        self.curves.add(self.step, engine.take_step(batch, self.step))
         for model, term in self.curves.not_finite(self.step):
             problem = f"loss term {engine.terms[term]!r} is not finite by step {self.step + 1}"
             self.errors.setdefault(model, describe(Diverged(problem)))

@@ -1,12 +1,17 @@
 """From arrays and data frames to numbers and factors."""
 
+import logging
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError
+from ..core.errors import InputError, folded, position_of
 from ..core.factors import Factor
+
+log = logging.getLogger("disbench")
+EPOCH = pd.Timestamp(0, tz="UTC")
 
 
 def as_frame(data: Any, what: str) -> pd.DataFrame:
@@ -38,8 +43,41 @@ def require_same_order(codes: pd.DataFrame, factors: pd.DataFrame) -> None:
         )
 
 
+def named_columns(table: pd.DataFrame, names: str | Sequence[str]) -> pd.DataFrame:
+    """These columns, whatever their case, under the names as they were given."""
+    names = [names] if isinstance(names, str) else list(names)
+    if folded(table.index.name) in set(map(folded, names)) - set(map(folded, table.columns)):
+        table = table.reset_index().set_axis(table.index)
+    positions = [position_of("column", name, table.columns) for name in names]
+    return table.iloc[:, positions].set_axis(names, axis=1)
+
+
+def feature_columns(table: pd.DataFrame, apart_from: Sequence[str], source: object) -> pd.DataFrame:
+    """The other columns. One that holds no number at all is a remark, and is left out aloud."""
+    taken = set(map(folded, apart_from))
+    table = table[[name for name in table.columns if folded(name) not in taken]]
+    remarks = [name for name, column in table.items() if _holds_no_number(column)]
+    if remarks and len(remarks) < table.shape[1]:
+        listed = ", ".join(map(repr, remarks))
+        log.warning("%s: column %s holds no numbers, and is left out", source, listed)
+        return table.drop(columns=remarks)
+    return table
+
+
+def _holds_no_number(column: pd.Series) -> bool:
+    filled = column.dropna()
+    if filled.empty or filled.dtype.kind == "M":
+        return True
+    if not pd.api.types.is_string_dtype(filled.astype(object)):
+        return False
+    # Text such as "12 kg" or "5%" is a measurement that cannot be read, and so an error.
+    return not filled.astype(str).str.fullmatch(r"\W{0,2}[\d.,]+\s?\D{0,4}").any()
+
+
 def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
     """The table as finite floats. Rows count from 1 in messages."""
+    if any(isinstance(cell, np.ndarray | list) for cell in frame.iloc[0]):
+        frame = _with_lists_spread(frame, what)
     for name, column in frame.items():
         if not pd.api.types.is_numeric_dtype(column):
             bad = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
@@ -56,6 +94,19 @@ def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
     return numbers
 
 
+def _with_lists_spread(frame: pd.DataFrame, what: str) -> pd.DataFrame:
+    """Parquet files often hold a whole vector in each cell."""
+    parts = []
+    for name, column in frame.items():
+        if not isinstance(column.iloc[0], np.ndarray | list):
+            parts.append(column.reset_index(drop=True))
+        elif column.map(np.size).nunique() > 1:
+            raise InputError(f"column {name!r} of the {what} holds lists of different lengths")
+        else:
+            parts.append(pd.DataFrame(np.stack(column.to_list())).add_prefix(f"{name}_"))
+    return pd.concat(parts, axis=1)
+
+
 def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
     """Integers are ordered, floats continuous and text categorical."""
     factors, values = [], np.empty(frame.shape)
@@ -64,7 +115,10 @@ def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
         if column.isna().any():
             row = np.flatnonzero(column.isna())[0]
             raise InputError(f"factor {name!r} is missing or not finite in row {row + 1}")
-        if pd.api.types.is_numeric_dtype(column):
+        if column.dtype.kind == "M":
+            values[:, index] = (pd.to_datetime(column, utc=True) - EPOCH).dt.total_seconds()
+            factors.append(Factor(name))
+        elif pd.api.types.is_numeric_dtype(column):
             values[:, index] = numbers_of(column.to_frame(), "factors")[:, 0]
             is_float = pd.api.types.is_float_dtype(column)
             factors.append(Factor(name, "continuous" if is_float else "ordered"))
@@ -72,16 +126,16 @@ def factors_of(frame: pd.DataFrame) -> tuple[list[Factor], np.ndarray]:
             values[:, index] = column.cat.codes
             factors.append(Factor(name, "ordered"))
         else:
-            text = column.astype(str).str.strip()
+            text = column.astype(str).str.strip().str.normalize("NFC")
             is_number = pd.to_numeric(text, errors="coerce").notna()
             # Labels such as 2, 4 and "more" are categories. Rare text among numbers is a slip.
             if (0.5 if text.nunique() > 20 else 0.95) < is_number.mean() < 1:
                 stray = text[~is_number].iloc[0]
                 raise InputError(f"factor {name!r} holds numbers, and also {stray!r}")
             values[:, index], labels = pd.factorize(text, sort=True)
-            folded = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+            spellings = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
             # Single letters may well differ by case alone.
-            if len(alike := labels[folded.duplicated(keep=False) & (labels.str.len() > 1)]):
+            if len(alike := labels[spellings.duplicated(keep=False) & (labels.str.len() > 1)]):
                 raise InputError(f"factor {name!r} spells one label in several ways: {list(alike)}")
             factors.append(Factor.named(name, *labels))
     return factors, values

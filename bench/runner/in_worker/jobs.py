@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ...core.supervision import Sees
 from ...data.opened import DataSpec
 from ...scoring.metric import FactorMean
 from ...store.records import Run, Scores, Stack, library_versions
@@ -19,6 +20,7 @@ class TrainingJob:
     runs: list[Member]
     files: list[dict[str, Any]]  # for each run, the options that name files, by content
     folder: Path  # the sweep file's
+    sees: Sees
 
     def record(self, member: Member, error: str = "") -> Run:
         return Run(
@@ -26,6 +28,7 @@ class TrainingJob:
             options=member.options,
             train=self.recipe.train,
             shape=self.recipe.shape,
+            labels=self.recipe.labels,
             seed=member.seed,
             status="failed" if error else "ok",
             error=error,

@@ -7,9 +7,9 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from ...core.imports import import_for_good
-from ...data.on_device import DeviceData
+from ...core.supervision import Sees
+from ...data.feed import Feed
 from ...data.opened import DataSpec, OpenDataset
-from ...train.engine import TrainingData
 from ...train.instance import Instance
 from ..devices import prepare_gpu
 
@@ -18,7 +18,7 @@ from ..devices import prepare_gpu
 class Held:
     data_key: object = None
     data: OpenDataset | None = None
-    on_device: DeviceData | None = None
+    feed: tuple[object, Feed] | None = None
     # The training that is under way, with the checkpoint that it gave last.
     training: tuple[object, Any] | None = None
     # The models that have just finished, by the checksum of their arrays, until they are scored.
@@ -43,11 +43,12 @@ def open_data(spec: DataSpec) -> OpenDataset:
     return held.data
 
 
-def training_data(data: OpenDataset, device: str) -> TrainingData:
-    if device == "cpu":
-        return data
-    held.on_device = held.on_device or DeviceData(data, device, prepare_gpu())
-    return held.on_device
+def training_data(data: OpenDataset, sees: Sees, device: str) -> Feed:
+    if held.feed is None or held.feed[0] != (sees, device):
+        held.feed = None  # to free the device's copy of the examples
+        room = 0 if device == "cpu" else prepare_gpu()
+        held.feed = (sees, device), Feed(data, sees, device, room)
+    return held.feed[1]
 
 
 def use_threads(threads: int) -> None:

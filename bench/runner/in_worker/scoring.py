@@ -35,7 +35,7 @@ def score_run(
     except InputError as error:
         if run.reconstruction is not None:
             fault = f"its model does not load, so train it again with another --out ({error})"
-    sample = Sample(codes.numpy(), data.scored_values, data.factors, 0, decoder)
+    sample = Sample(codes.numpy(), data.scored_values, data.factors, 0, decoder, shape=data.shape)
     return _score(sample, metrics, fault)
 
 

@@ -59,7 +59,7 @@ class Training:
 
     def __init__(self, job: TrainingJob, checkpoint: bytes | None = None) -> None:
         self.job = job
-        self.data = training_data(open_data(job.data), job.stack.device)
+        self.data = training_data(open_data(job.data), job.sees, job.stack.device)
         self.restarts = job.recipe.train["restarts"]
         members = [
             Member(run.options, derived_seed(run.seed, RESTART, number) if number else run.seed)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ...core.batch import Batch
 from ..instance import Instance
 from ..plain import Plain
 from ..rates import groups_of
@@ -36,14 +37,16 @@ class PlainCopy:
         if place := self.python_state.difference(conditions.python_state(self.instance)):
             raise NotStackable(f"a step changes {place}, which is not a parameter or a buffer")
 
-    def compute_gradients(self, x: Tensor, index: int) -> None:
+    def compute_gradients(self, batch: Batch, index: int) -> None:
         self.start = copied(named_tensors(self.plain.model))
         with self.instance.running():
             self.plain.set_rates(index)
-            with conditions.noting_draws(self.plain, index, x.device) as self.own_draws:
-                self.losses = self.plain.gradients(x[self.row, None].clone(), index)[0]
+            with conditions.noting_draws(self.plain, index, batch.x.device) as self.own_draws:
+                self.losses = self.plain.gradients(batch.of_model(self.row).copy(), index)[0]
 
-    def compare_and_update(self, stacked: Stacked, losses: Tensor, x: Tensor, index: int) -> None:
+    def compare_and_update(
+        self, stacked: Stacked, losses: Tensor, batch: Batch, index: int
+    ) -> None:
         """Compare losses and gradients, and let the plain optimisers step on the recorded ones.
 
         Adam makes a full step out of a gradient that is only rounding error, so the weights could
@@ -52,12 +55,12 @@ class PlainCopy:
         same_terms = self.plain.terms == stacked.terms
         if not (same_terms and _near(losses[self.row], self.losses, self.tolerance)):
             raise NotStackable("a recorded step gives another loss than a plain one")
-        recorded, batch = stacked.gradients_of(self.row), x[self.row, None]
+        recorded, batch = stacked.gradients_of(self.row), batch.of_model(self.row)
         with self.instance.running():
             self._compare_gradients(recorded, batch, index)
             for name, gradient in recorded.items():
                 self.plain.model.get_parameter(name).grad = gradient.clone()
-            with conditions.drawing_nothing(x.device):
+            with conditions.drawing_nothing(batch.x.device):
                 self.plain.update(batch, index)
 
     def compare_tensors(self, stacked: Stacked) -> None:
@@ -74,7 +77,7 @@ class PlainCopy:
                 raise NotStackable(f"a recorded step leaves {name} unlike a plain one")
             plain.copy_(found)  # so that rounding does not add up over the steps
 
-    def _compare_gradients(self, recorded: Tensors, batch: Tensor, index: int) -> None:
+    def _compare_gradients(self, recorded: Tensors, batch: Batch, index: int) -> None:
         expected = self._gradients()
         if expected.keys() != recorded.keys():
             raise NotStackable("the models differ in which weights they train")
@@ -92,12 +95,12 @@ class PlainCopy:
         weights = self.plain.model.named_parameters()
         return {n: w.grad for n, w in weights if id(w) in optimised and w.grad is not None}
 
-    def _nudged_gradients(self, batch: Tensor, index: int) -> list[Tensors]:
+    def _nudged_gradients(self, batch: Batch, index: int) -> list[Tensors]:
         """How far rounding alone moves them, which for finite differences is several per cent."""
         after_step, found = copied(named_tensors(self.plain.model)), []
         for number in range(1, NUDGES + 1):
             self._put(self.start)
-            self.plain.gradients(batch * (1 - number * LAST_BITS), index)
+            self.plain.gradients(batch._replace(x=batch.x * (1 - number * LAST_BITS)), index)
             found.append(self._gradients())
         self._put(after_step)
         return found

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ...core.batch import Batch
 from ...core.noise import GLOBAL_RNG, Noise, derived_seed, seed_torch
 from ...plugins.options import options_of
 from .. import rates
@@ -36,11 +37,11 @@ class Stacked:
     """
 
     def __init__(
-        self, instances: list[Instance], x: Tensor, probe: Plain, own_draws: Sequence[Call] = ()
+        self, instances: list[Instance], batch: Batch, probe: Plain, own_draws: Sequence[Call] = ()
     ) -> None:
         self.instances, self.own_draws = instances, own_draws
         self.models = [instance.model for instance in instances]
-        self.train = probe.train
+        self.train, self.has_labels = probe.train, batch.labels is not None
         self.terms, self.draws = probe.terms.copy(), probe.draws
         self.noise = self._new_noise()
         self.tensors: dict[str, Tensor] = {}  # every weight and buffer, with a row for each model
@@ -54,19 +55,21 @@ class Stacked:
                 self.tensors[name] = torch.stack([tensors[name].detach() for tensors in own])
             for tensors, view in zip(own, self.tensors[name], strict=True):
                 tensors[name].data = view
-        self.varying = {n: row.to(x.device) for n, row in _varying_options(self.models).items()}
-        self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(x, 0))
+        self.varying = {
+            n: row.to(batch.x.device) for n, row in _varying_options(self.models).items()
+        }
+        self.graph = trace(self._losses_and_gradients, self.tensors, self._inputs(batch, 0))
         self.noise = self._new_noise()  # in case the loss wrote over the first draws
         self.has_after_step = type(self.models[0]).after_step is not Method.after_step
         self._at_start: list[State] = []
 
-    def take_step(self, x: Tensor, index: int) -> Tensor:
-        losses = self.gradients(x, index)
+    def take_step(self, batch: Batch, index: int) -> Tensor:
+        losses = self.gradients(batch, index)
         self.update(index)
         return losses
 
-    def gradients(self, x: Tensor, index: int) -> Tensor:
-        losses, *gradients = self.graph(*self._inputs(x, index))
+    def gradients(self, batch: Batch, index: int) -> Tensor:
+        losses, *gradients = self.graph(*self._inputs(batch, index))
         for (flat, _), gradient in zip(self.groups, gradients, strict=True):
             flat.grad = gradient
         return losses
@@ -170,26 +173,29 @@ class Stacked:
         pieces = flat.split([self.tensors[name].numel() for name in names])
         return {n: piece.view_as(self.tensors[n]) for n, piece in zip(names, pieces, strict=True)}
 
-    def _inputs(self, x: Tensor, index: int) -> list[Tensor]:
+    def _inputs(self, batch: Batch, index: int) -> list[Tensor]:
         noise = [self.noise.draw(index, stream, draw) for stream, draw in enumerate(self.draws)]
-        own = []
+        x, own = batch.x, []
         if self.own_draws:
             for seed in self.noise.seeds:
                 seed_torch(derived_seed(seed, GLOBAL_RNG, index))
                 with making_tensors_on(x.device):
                     own.append([call() for call in self.own_draws])
-        return [x, x.new_full((), index), *noise, *map(torch.stack, zip(*own, strict=True))]
+        noise += map(torch.stack, zip(*own, strict=True))
+        labels = [] if batch.labels is None else [batch.labels]
+        return [x, x.new_full((), index), *noise, *labels]
 
     def _losses_and_gradients(
         self, tensors: dict[str, Tensor], inputs: Sequence[Tensor]
     ) -> list[Tensor]:
-        x, index, *noise = inputs
+        x, index, *supplied = inputs
         model, shared = self.models[0], copy(self.models[0].setup)
         if len({other.setup.seed for other in self.models}) > 1:
             del vars(shared)["seed"]  # a loss that reads it would get the first model's
 
-        def losses(tensors: Any, options: Any, x: Tensor, noise: list[Tensor]) -> Tensor:
-            step = Step(index, model.setup.steps, lambda stream, _: noise[stream])
+        def losses(tensors: Any, options: Any, x: Tensor, supplied: list[Tensor]) -> Tensor:
+            noise, labels = (supplied[:-1], supplied[-1]) if self.has_labels else (supplied, None)
+            step = Step(index, model.setup.steps, lambda stream, _: noise[stream], labels)
             own = {name: getattr(model, name) for name in (*options, "setup")}
             vars(model).update(options, setup=shared)
             try:
@@ -201,7 +207,7 @@ class Stacked:
 
         leaves = {name: tensors[name].detach().requires_grad_() for name in self.trained}
         mapped = torch.vmap(losses) if len(self.models) > 1 else _map_over_one(losses)
-        stacked = mapped(tensors | leaves, self.varying, x, noise)
+        stacked = mapped(tensors | leaves, self.varying, x, supplied)
         gradients = dict(
             zip(leaves, torch.autograd.grad(stacked.sum(), list(leaves.values())), strict=True)
         )
@@ -212,9 +218,9 @@ class Stacked:
 def _map_over_one(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     """vmap for a stack of one, which keeps the faster unbatched kernels."""
 
-    def mapped(tensors: Any, options: Any, x: Tensor, noise: list[Tensor]) -> Tensor:
+    def mapped(tensors: Any, options: Any, x: Tensor, supplied: list[Tensor]) -> Tensor:
         alone = {name: tensor.squeeze(0) for name, tensor in tensors.items()}
-        return function(alone, options, x[0], [draw[0] for draw in noise])[None]
+        return function(alone, options, x[0], [tensor[0] for tensor in supplied])[None]
 
     return mapped
 

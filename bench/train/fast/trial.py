@@ -1,8 +1,8 @@
 """Recording a stack, and trying it against plain copies before it is trusted."""
 
 import torch
-from torch import Tensor
 
+from ...core.batch import Batch
 from ...core.errors import describe
 from ...core.noise import Noise
 from ..engine import TrainingData
@@ -40,27 +40,27 @@ def _tried(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked
     conditions.require_alike(instances, [copy.plain for copy in copies])
     noise = Noise([member.seed for member in members], recipe.device)
 
-    def plain_half_of_step(point: float) -> tuple[Tensor, int]:
+    def plain_half_of_step(point: float) -> tuple[Batch, int]:
         index = int(point * recipe.train["steps"])
-        x = data.batches(noise, index, recipe.train["batch_size"])
+        batch = data.batches(noise, index, recipe.train["batch_size"])
         for copy in copies:
-            copy.compute_gradients(x, index)
-        return x, index
+            copy.compute_gradients(batch, index)
+        return batch, index
 
-    def compare_step(x: Tensor, index: int) -> None:
-        losses = stacked.gradients(x.clone(), index)
+    def compare_step(batch: Batch, index: int) -> None:
+        losses = stacked.gradients(batch.copy(), index)
         for copy in copies:
-            copy.compare_and_update(stacked, losses, x, index)
+            copy.compare_and_update(stacked, losses, batch, index)
         stacked.update(index)
         for copy in copies:
             copy.compare_tensors(stacked)
 
-    x, index = plain_half_of_step(TRIAL_POINTS[0])
+    batch, index = plain_half_of_step(TRIAL_POINTS[0])
     copies[0].require_python_unchanged()  # now, for a clearer reason than recording would give
     with instances[0].running():
-        stacked = Stacked(instances, x.clone(), copies[0].plain, copies[0].own_draws)
+        stacked = Stacked(instances, batch.copy(), copies[0].plain, copies[0].own_draws)
         at_first = copied(stacked.tensors)
-        compare_step(x, index)
+        compare_step(batch, index)
         for point in TRIAL_POINTS[1:]:
             compare_step(*plain_half_of_step(point))
     for copy in copies:

@@ -1,0 +1,104 @@
+"""Training batches, with what a method declares that it sees and nothing more."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.batch import Batch
+from ..core.errors import InputError
+from ..core.noise import PAIRS, PIXEL_NOISE, ROWS, Draw, Noise, derived_seed
+from ..core.supervision import EXAMPLES, Labels, Neighbours, Pairs, Sees
+from ..user_files.array_files import in_blocks
+from .mapped import LargeMap
+from .opened import OpenDataset, as_floats, as_values
+from .pairs import PairSampler
+
+PAIRS_AT_ONCE = 4096  # for several steps, since a draw of few costs nearly as much
+MOST_LABELS = 1024
+
+
+class Feed:
+    """Rows are drawn on the host, so every device gets the same batches.
+
+    Stored examples of up to `room` bytes are kept on `device`. InputError means that the data
+    cannot give what `sees` asks for.
+    """
+
+    def __init__(
+        self, data: OpenDataset, sees: Sees = EXAMPLES, device: str = "cpu", room: int = 0
+    ) -> None:
+        self.data, self.shape, self.device = data, data.shape, device
+        self.pairs = PairSampler(data, sees) if isinstance(sees, Pairs | Neighbours) else None
+        self.has_labels = isinstance(sees, Labels)
+        if self.has_labels:
+            _require_labels(data)
+        self.renders = data.held is None or bool(self.pairs and self.pairs.renders)
+        self.table: Tensor | None = None
+        if data.held is not None and not self.renders and data.held.nbytes <= room:
+            self.table = torch.cat([torch.tensor(b, device=device) for b in in_blocks(data.held)])
+        self._block: tuple[object, np.ndarray] | None = None
+
+    def batches(self, noise: Noise, step: int, size: int) -> Batch:
+        """One batch of `size` examples for each of the noise's seeds."""
+        data, drawn = self.data, self.drawn(noise, step, size)
+        if self.renders:
+            values = as_values(self._values(drawn))
+            # Only pictures are worth rendering on a GPU.
+            own = zip(self._sent(values) if data.images else values, noise.seeds, strict=True)
+            x = self._sent(torch.cat([data.rendered(block, seed, step) for block, seed in own]))
+        elif self.table is not None:
+            x = as_floats(self.table[self._sent(torch.from_numpy(data.position[drawn.ravel()]))])
+        else:
+            x = self._sent(data.observe(drawn.ravel()))
+            if isinstance(data.held, LargeMap):
+                data.held.read_ahead(self.drawn(noise, step + 1, size).ravel())
+        x = x.unflatten(0, drawn.shape[:2])
+        if data.dataset.noise:
+            x = data.noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", tuple(x.shape[1:]))))
+        labels = self._labels(drawn)
+        return Batch(x, None if labels is None else self._sent(labels))
+
+    def drawn(self, noise: Noise, step: int, size: int) -> np.ndarray:
+        """(seeds, size) rows, or (seeds, size, F) factor values of pairs that are rendered."""
+        if self.pairs is None:
+            positions = noise.on_cpu.draw(step, ROWS, Draw("uniform64", (size,)))
+            return self.data.training_rows_at(positions.numpy())
+        count = size // 2
+        steps = max(PAIRS_AT_ONCE // count, 1)
+        block, offset = divmod(step, steps)
+        key = (tuple(noise.seeds), block, size)
+        if self._block is None or self._block[0] != key:
+            seeds = [derived_seed(seed, PAIRS, block) for seed in noise.seeds]
+            self._block = key, np.stack([self.pairs.draw(seed, steps * count) for seed in seeds])
+        pairs = self._block[1][:, offset * count : (offset + 1) * count]
+        return np.concatenate([pairs[:, :, 0], pairs[:, :, 1]], axis=1)
+
+    def sample(self, seed: int, most: int) -> Batch:
+        """Up to `most` examples for one model, on the CPU, laid out as in training."""
+        data = self.data
+        if self.pairs is None:
+            drawn = data.sampled_rows(seed, most)
+        else:
+            drawn = np.concatenate(self.pairs.draw(seed, most // 2).swapaxes(0, 1))
+        x = data.examples_at(drawn, seed) if drawn.ndim == 2 else data.examples(drawn, seed)
+        return Batch(torch.cat(list(x))[None], self._labels(drawn[None]))
+
+    def _values(self, drawn: np.ndarray) -> np.ndarray:
+        return drawn if drawn.ndim == 3 else self.data.values[drawn]
+
+    def _labels(self, rows: np.ndarray) -> Tensor | None:
+        return torch.from_numpy(self.data.label_numbers[rows]) if self.has_labels else None
+
+    def _sent(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.device, non_blocking=True)
+
+
+def _require_labels(data: OpenDataset) -> None:
+    name, count = data.dataset.labels, data.label_count
+    if not name:
+        raise InputError("it has no labels; name one of its columns as `labels`")
+    if not 2 <= count <= min(MOST_LABELS, len(data.training_rows) // 2):
+        raise InputError(
+            f"{name!r} has {count:,} different values in {len(data.training_rows):,} training "
+            f"rows; labels must be 2 to {MOST_LABELS:,} classes that rows share"
+        )

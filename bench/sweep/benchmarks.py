@@ -1,0 +1,108 @@
+"""`benchmark: NAME`, which gives a sweep a fixed protocol and its baselines."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..core.errors import InputError, unknown
+from ..plugins.sources import SHIPPED, Kind
+from .entries import Benchmark, Entry, Sweep, at, entries_of, mapping, parse, require_known_keys
+from .reading import SweepFile, read_sweep
+
+FOLDER = SHIPPED / "benchmarks"
+PROTOCOL_KEYS = ("seeds", "search_seeds", "datasets", "metrics", "rank_by", "select", "train")
+# The `train` keys that are a method's own design. The leaderboard shows what they cost.
+OWN_TRAIN_KEYS = ("lr", "schedule", "likelihood", "precision", "engine", "restarts")
+REMEDY = "With `retrain: true`, every baseline is trained under your protocol."
+
+
+def benchmark_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+def sweep_of(file: SweepFile) -> Sweep:
+    content = mapping(file.content)
+    require_known_keys(content)
+    given = {key: value for key, value in content.items() if value is not None}
+    if "benchmark" in given:
+        return _under_benchmark(file, given)
+    if "retrain" in given:
+        raise InputError("it retrains a benchmark's baselines, so it needs one", ("retrain",))
+    return parse(file)
+
+
+def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
+    name = str(given["benchmark"]).lower().replace("-", "_")
+    if name not in benchmark_names():
+        raise InputError(unknown("benchmark", name, benchmark_names()), ("benchmark",))
+    protocol = read_sweep(FOLDER / f"{name}.yaml").content
+    # From the shipped plug-ins, whatever files of the same names the user has.
+    kinds: tuple[Kind, ...] = ("datasets", "metrics")
+    entries = {kind: entries_of(kind, protocol[kind], FOLDER) for kind in kinds}
+    baselines = entries_of("methods", protocol["baselines"], FOLDER)
+    if chosen := _chosen_datasets(given.get("datasets"), entries["datasets"]):
+        entries["datasets"] = chosen
+        del given["datasets"]
+    changed = [key for key in PROTOCOL_KEYS if key in given]
+    if changed and given.get("retrain") is not True and not file.is_trial:
+        raise InputError(
+            f"the benchmark fixes it, since its baselines were measured so. {REMEDY}", (changed[0],)
+        )
+    entries = {kind: found for kind, found in entries.items() if kind not in changed}
+    if "datasets" in entries:
+        labels = [entry.label for entry in entries["datasets"]]
+        baselines = [b for entry in baselines if (b := _on_datasets(entry, labels))]
+    else:
+        baselines = [entry for entry in baselines if "datasets" not in entry.options]
+    with at("retrain"):
+        retrained = _retrained(given.get("retrain", False), baselines)
+    own = entries_of("methods", given["methods"], file.folder) if given.get("methods") else []
+    _require_own_labels(own, baselines)
+    untuned = [replace(entry, options=entry.options | {"tune": False}) for entry in retrained]
+    entries["methods"] = [*own, *untuned]
+    shipped = [] if changed else [entry for entry in baselines if entry not in retrained]
+    train = protocol.get("train", {}) | mapping(given.get("train"), "train")
+    if "metrics" in changed:
+        del protocol["rank_by"]
+    sweep = parse(replace(file, content=protocol | given | {"train": train}), entries)
+    version = 0 if changed else protocol["version"]
+    labels = [entry.label for entry in retrained]
+    benchmark = Benchmark(name, version, protocol["most_settings"], shipped, labels)
+    return replace(sweep, benchmark=benchmark)
+
+
+def _chosen_datasets(given: Any, fixed: list[Entry]) -> list[Entry]:
+    """The benchmark's data sets that the sweep names, if it only names some."""
+    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    labels = [entry.label for entry in fixed]
+    only_names = isinstance(names, list) and all(name in labels for name in names)
+    return [entry for entry in fixed if entry.label in names] if only_names else []
+
+
+def _on_datasets(baseline: Entry, labels: list[str]) -> Entry | None:
+    if "datasets" not in baseline.options:
+        return baseline
+    own = [label for label in baseline.options["datasets"] if label in labels]
+    return replace(baseline, options=baseline.options | {"datasets": own}) if own else None
+
+
+def _retrained(given: Any, baselines: list[Entry]) -> list[Entry]:
+    if isinstance(given, bool):
+        return baselines if given else []
+    names, labels = given if isinstance(given, list) else [given], [b.label for b in baselines]
+    for name in names:
+        if name not in labels:
+            raise InputError(
+                f"use true, or a list of baselines: {unknown('baseline', name, labels)}"
+            )
+    return [entry for entry in baselines if entry.label in names]
+
+
+def _require_own_labels(own: list[Entry], baselines: list[Entry]) -> None:
+    for entry in own:
+        if any(entry.label == baseline.label for baseline in baselines):
+            raise InputError(
+                f"the benchmark already has a baseline of this name. Give yours its own, as in "
+                f"`my_{entry.label}: {{use: {entry.plugin.name}}}`, or train the baseline here "
+                f"with `retrain: [{entry.label}]`.",
+                entry.place,
+            )
