@@ -1,5 +1,6 @@
+# Six methods on two manifolds, in a few minutes.
 name: quickstart
-seeds: 5
+seeds: [40, 41, 42, 43, 44]   # none of which had a part in choosing a default
 datasets:
   sector:
   box: {dim: 3}

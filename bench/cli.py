@@ -85,8 +85,33 @@ def _parser() -> argparse.ArgumentParser:
             )
         return added
 
+    init = command("init", "write a starter sweep and method")
+    init.add_argument("folder", type=_path, nargs="?", default=Path(), metavar="DIR")
+
     run = command("run", "train, score and rank a sweep")
-    run.add_argument("sweep", type=_path)
+    run.add_argument("sweep", type=_path, help="a sweep file, or the name of a shipped study")
+    trial = run.add_argument_group("a trial, whose tables are named NAME-trial")
+    trial.add_argument("--seeds", type=_count, metavar="N", help="use only the first N seeds")
+    trial.add_argument(
+        "--only", action="append", default=[], metavar="METHOD", help="run only this method"
+    )
+    trial.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a key, as in train.steps=100",
+    )
+    run.add_argument(
+        "--debug", action="store_true", help="do one plain run in this process, and store nothing"
+    )
+    run.add_argument("--tensorboard", action="store_true", help="also write curves for TensorBoard")
+    run.add_argument(
+        "--store",
+        type=_path,
+        metavar="DIR",
+        help="share the stored runs of this other output folder",
+    )
     run.add_argument(
         "--out", type=_path, default=Path("results"), metavar="DIR", help="default: results"
     )
@@ -96,7 +121,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--dry-run", action="store_true", help="list the runs and estimate time and disk"
     )
-    run.add_argument("--no-report", action="store_true", help="write only the three CSV files")
+    run.add_argument("--no-report", action="store_true", help="write only the CSV files")
     run.add_argument(
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts"
     )
@@ -158,7 +183,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     score.add_argument("--json", action="store_true")
 
-    command("list", "show each plug-in with its parameters, defaults and citation", plugins=True)
+    command("list", "show each plug-in with its defaults, and the shipped studies", plugins=True)
     check = command("check", "run the plug-in contract on a method, metric or data set")
     check.add_argument("file", type=_path)
     check.add_argument("--path", type=_path, help="the data file, for a stored data set")

@@ -1,8 +1,10 @@
 # The public API. Type checkers read this file, and so does __init__.py.
 
+from .bench.api.datasets import Split as Split, dataset as dataset
 from .bench.api.models import Model as Model, load as load
-from .bench.api.running import Results as Results, run as run
-from .bench.api.scoring import score as score, with_kinds as with_kinds
+from .bench.api.results import Results as Results, open_results as open_results
+from .bench.api.running import run as run
+from .bench.api.scoring import Scores as Scores, score as score, with_kinds as with_kinds
 from .bench.checks.contract import check as check
 from .bench.core.errors import InputError as InputError, unknown as unknown
 from .bench.core.factors import Factor as Factor, FactorKind as FactorKind

@@ -34,7 +34,7 @@ class DCI(Metric):
             importance, predictions = disbench.reference_trees(train, known, test, sample.seed)
         skills = [skill(t[sample.test], p) for t, p in zip(targets, predictions, strict=True)]
         by_factor = [concentration(column[None]) for column in importance.T]
-        completeness = FactorMean(by_factor, mean=concentration(importance.T))
+        completeness = FactorMean(by_factor, concentration(importance.T), importance)
         return concentration(importance), completeness, FactorMean(skills)
 
 

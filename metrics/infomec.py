@@ -47,7 +47,8 @@ class InfoMEC(Metric):
             untied = (features[:, k] + 1e-10 * rng.normal(size=len(features)) for k in active)
             information = np.array([neighbour_information(z, sample.classes) for z in untied])
         shares = information / sample.entropies
-        explicitness = np.mean([predictive_share(features, c) for c in sample.classes.T])
+        narrow = np.ascontiguousarray(features, np.float32 if features.shape[1] > 16 else None)
+        explicitness = np.mean([predictive_share(narrow, c) for c in sample.classes.T])
         return dominance(shares), float(explicitness), dominance(shares.T)
 
 
@@ -71,22 +72,31 @@ def predictive_share(features: np.ndarray, classes: np.ndarray) -> float:
 def neighbour_information(z: np.ndarray, all_classes: np.ndarray) -> list[float]:
     """Ross's (2014) estimate for each factor. On a line, sorting finds the neighbours."""
     order = np.argsort(z)
-    found = []
-    for classes in all_classes[order].T:
-        sizes = np.bincount(classes)
-        line, classes = z[order][sizes[classes] > 1], classes[sizes[classes] > 1]
-        total = 0.0
-        for label in np.flatnonzero(sizes > 1):
-            own = line[classes == label]
-            k = min(NEIGHBOURS, len(own) - 1)
-            # The k nearest points and the point itself are k + 1 consecutive ones.
-            padded = np.pad(own, k, constant_values=(-np.inf, np.inf))
-            shifts = np.lib.stride_tricks.sliding_window_view(padded, len(own))
-            radius = np.maximum(own - shifts[: k + 1], shifts[k:] - own).min(0)
-            radius -= 4 * np.spacing(abs(own) + radius)  # leaves out the k-th neighbour itself
-            within = np.searchsorted(line, own + radius, "right") - np.searchsorted(
-                line, own - radius
-            )
-            total += np.sum(digamma(k) - digamma(len(own)) - digamma(within.clip(min=1)))
-        found.append(max(digamma(len(line)) + total / len(line), 0.0) if len(line) else 0.0)
-    return found
+    # Narrow integers are sorted by radix, in linear time.
+    columns = np.ascontiguousarray(all_classes[order].T, np.int16)
+    digammas = digamma(np.arange(len(z) + 1).clip(min=1))
+    return [_on_a_line(z[order], classes, digammas) for classes in columns]
+
+
+def _on_a_line(line: np.ndarray, classes: np.ndarray, digammas: np.ndarray) -> float:
+    sizes = np.bincount(classes)
+    if (sizes == 1).any():
+        line, classes = line[sizes[classes] > 1], classes[sizes[classes] > 1]
+    if not len(line):
+        return 0.0
+    by_class = np.argsort(classes, kind="stable")
+    own, classes = line[by_class], classes[by_class].astype(np.intp)
+    k = np.minimum(NEIGHBOURS, sizes[classes] - 1)
+    # All classes in one row, kept apart by infinities, so that they are searched together.
+    places = np.arange(len(own)) + NEIGHBOURS * (classes + 1)
+    padded = np.full(places[-1] + NEIGHBOURS + 1, np.inf)
+    padded[places] = own
+    # The k nearest points and the point itself are k + 1 consecutive ones.
+    radius = np.full(len(own), np.inf)
+    for before in range(NEIGHBOURS + 1):
+        ends = padded[places - np.minimum(before, k)], padded[places + (k - before).clip(min=0)]
+        radius = np.minimum(radius, np.maximum(abs(own - ends[0]), ends[1] - own))
+    radius -= 4 * np.spacing(abs(own) + radius)  # leaves out the k-th neighbour itself
+    within = np.searchsorted(line, own + radius, "right") - np.searchsorted(line, own - radius)
+    terms = digammas[k] - digammas[sizes[classes]] - digammas[within]
+    return max(digammas[len(line)] + terms.mean(), 0.0)

@@ -12,4 +12,6 @@ class MIG(Metric):
 
     def score(self, sample: Sample) -> float:
         runner_up, best = np.sort(sample.information, axis=0)[-2:]
-        return FactorMean((best - runner_up) / sample.entropies)
+        return FactorMean(
+            (best - runner_up) / sample.entropies, matrix=sample.information / sample.entropies
+        )

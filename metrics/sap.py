@@ -12,8 +12,9 @@ class SAP(Metric):
     fewest_latents = 2
 
     def score(self, sample: Sample) -> float:
-        runner_up, best = np.sort([skills(sample, f) for f in range(len(sample.factors))]).T[-2:]
-        return FactorMean(best - runner_up)
+        matrix = np.column_stack([skills(sample, f) for f in range(len(sample.factors))])
+        runner_up, best = np.sort(matrix, axis=0)[-2:]
+        return FactorMean(best - runner_up, matrix=matrix)
 
 
 def skills(sample: Sample, factor: int) -> np.ndarray:

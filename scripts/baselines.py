@@ -16,7 +16,7 @@ from disbench.bench.core.supervision import from_record
 from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import OpenDataset
 from disbench.bench.scoring.metric import Sample, evaluate
-from disbench.bench.store.records import Manifest, Run, Setting
+from disbench.bench.store.records import Manifest, Run, Setting, keyed
 from disbench.bench.store.store import Store
 from disbench.bench.sweep import baselines
 from disbench.bench.sweep.baselines import Baseline, Cell
@@ -112,7 +112,7 @@ def renew(benchmark: str) -> None:
 def protocol_of(manifest: Manifest, settings: list[Setting]) -> str:
     """All that a probe cannot see, such as the number of steps."""
     assert manifest.benchmark
-    tried = [[setting.options, setting.train, setting.search_seeds] for setting in settings]
+    tried = [[setting.options, keyed(setting.train), setting.search_seeds] for setting in settings]
     ranked = [manifest.seeds, manifest.rank_by, manifest.select, list(manifest.scores)]
     return files.digest(manifest.benchmark.version, tried, ranked)
 
@@ -120,7 +120,8 @@ def protocol_of(manifest: Manifest, settings: list[Setting]) -> str:
 def is_scored(run: Run, manifest: Manifest, cell: Cell) -> bool:
     info = manifest.dataset(cell[0])
     wanted = {key for metric, key in info.score_keys.items() if info.applies(metric)}
-    return run.status == "failed" or wanted <= run.scores.keys() | run.score_errors.keys()
+    has_scores = wanted <= run.scores.keys() | run.score_errors.keys()
+    return run.status == "failed" or (has_scores and run.stopped_at is None)
 
 
 def as_shipped(run: Run, manifest: Manifest, cell: Cell) -> dict[str, Any]:

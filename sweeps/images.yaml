@@ -2,7 +2,7 @@
 # Put dSprites at the path below. docs/paper.md gives the verdict.
 seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
 datasets:
-  dsprites: {path: ../data/dsprites.npz, size: 16}
+  dsprites: {size: 16}
   rooms: {size: 16}
 methods:
   beta_vae: {beta: 4}

@@ -2,7 +2,7 @@
 # sweeps/images.yaml takes the best of each. Put dSprites at the path below.
 seeds: [100]
 datasets:
-  dsprites: {path: ../data/dsprites.npz, size: 16}
+  dsprites: {size: 16}
   rooms: {size: 16}
 methods:
   gdrae: {s_norm: [0.01, 0.1, 1], ortho: [0.1, 1]}

@@ -4,8 +4,11 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import pytest
 import torch
@@ -13,12 +16,15 @@ from safetensors.torch import load
 
 import disbench
 from disbench.bench.api.running import plan_file, sweep_file
+from disbench.bench.cli import main
 from disbench.bench.core.noise import Noise
 from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
+from disbench.bench.runner import workers
+from disbench.bench.runner.in_worker import process
 from disbench.bench.train import fast
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import restore_trainer, save_trainer
@@ -103,8 +109,36 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
-def run(sweep, out, **options):
-    return disbench.run(sweep, out, **{"jobs": 1, "report": False, "quiet": True} | options)
+def _call_here(worker, job, seconds=None):
+    return workers._unpacked(workers._reply_to(cloudpickle.loads(cloudpickle.dumps(job))))
+
+
+@contextmanager
+def without_processes():
+    """A worker takes seconds to start, so most tests do its jobs in their own process."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers.Worker, "call", _call_here)
+        patch.setattr(process, "import_for_good", import_module)
+        try:
+            yield
+        finally:
+            vars(process.held).update(vars(process.Held()))
+            torch.set_flush_denormal(False)
+
+
+def run(sweep, out, processes=False, **options):
+    options = {"jobs": 1, "report": False, "quiet": True} | options
+    needs_processes = processes or options["jobs"] > 1 or "scheduler" in options
+    with nullcontext() if needs_processes else without_processes():
+        return disbench.run(sweep, out, **options)
+
+
+def cli(*arguments):
+    """The command's exit status, from this process."""
+    with without_processes(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("disbench.bench.commands.run.import_for_good", import_module)
+        one_job = ["--jobs", "1"] if arguments[0] in ("run", "report") else []
+        return main([*map(str, arguments), *one_job])
 
 
 def plan(sweep):

@@ -9,7 +9,7 @@ from helpers import ROOT, plan, run, write, write_method
 from disbench import InputError
 from disbench.bench.core.files import digest
 from disbench.bench.report.resolved import resolved_sweep
-from disbench.bench.sweep import baselines, benchmarks
+from disbench.bench.sweep import baselines, reading
 
 # A protocol's digest never changes. To change the protocol, raise its version and add a line.
 PROTOCOLS = {
@@ -30,9 +30,9 @@ baselines: {beta_vae: {beta: [0.01, 0.1]}, pca: , ica: }
 """
 
 
-@pytest.mark.parametrize("name", benchmarks.benchmark_names())
+@pytest.mark.parametrize("name", reading.benchmark_names())
 def test_shipped_results_are_not_stale(name):
-    protocol = yaml.safe_load((benchmarks.FOLDER / f"{name}.yaml").read_text())
+    protocol = yaml.safe_load((reading.BENCHMARKS / f"{name}.yaml").read_text())
     del protocol["baselines"]
     assert digest(protocol) == PROTOCOLS[name, protocol["version"]]
     planned = plan({"benchmark": name})
@@ -49,8 +49,7 @@ def tiny(tmp_path_factory):
     spec = importlib.util.spec_from_file_location("shipping", ROOT / "scripts/baselines.py")
     spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
     with pytest.MonkeyPatch.context() as patch:
-        for module in (benchmarks, baselines):
-            patch.setattr(module, "FOLDER", folder)
+        patch.setattr(reading, "BENCHMARKS", folder)
         sweep = write(folder / "own/all.yaml", "{benchmark: tiny, retrain: [beta_vae, pca]}")
         trained = run(sweep, folder / "out")
         script.ship(sweep, folder / "out")

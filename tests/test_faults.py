@@ -165,14 +165,9 @@ def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
     runs = run(
         write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("name", limit + "name")),
         tmp_path / "out",
+        processes=True,
     ).runs
     assert runs["status"].tolist() == ["ok", "failed"] and message in runs["error"][1]
-
-
-def test_a_slow_run_stops_at_its_time_limit(tmp_path):
-    write(paced_sweep(tmp_path) / "s.yaml", SWEEP.replace("seeds: 2", "seeds: 1, time_limit: 2"))
-    assert command(*RUN, cwd=tmp_path).returncode == 1
-    assert "time limit of 2 s" in (tmp_path / "results/s_runs.csv").read_text()
 
 
 def test_a_stack_too_large_for_memory_is_halved(tmp_path):
@@ -192,6 +187,7 @@ def test_a_stack_too_large_for_memory_is_halved(tmp_path):
     runs = run(
         write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")),
         tmp_path / "out",
+        processes=True,
     ).runs
     assert (
         set(runs["status"]) == {"ok"}

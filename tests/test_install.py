@@ -10,7 +10,7 @@ import zipfile
 import pandas as pd
 from helpers import ROOT, write
 
-PARTS = ("disbench", "bench", "methods", "metrics", "datasets", "networks")
+PARTS = ("disbench", "bench", "methods", "metrics", "datasets", "networks", "benchmarks", "sweeps")
 
 
 def test_the_tutorial_works_from_the_wheel(tmp_path):

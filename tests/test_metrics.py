@@ -4,12 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, grid_factors, noisy_code
+from helpers import ROOT, grid_factors, noisy_code, open_data
 from hypothesis import given, strategies as st
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.metrics import mutual_info_score
 
+import disbench
 from disbench import InputError, score
+from disbench.datasets.moebius import Moebius
+from disbench.metrics.dci_es import explicitness
+from disbench.metrics.ima_contrast import IMAContrast
 from disbench.metrics.infomec import neighbour_information
 
 SCORES = ROOT / "tests/data/scores"
@@ -253,3 +257,70 @@ def test_bad_input_names_its_cause(codes, factors, metric, cause):
 def test_few_rows_warn():
     with pytest.warns(UserWarning, match="only 100 rows"):
         score(CODES[:100], FACTORS[:100], "mig")
+
+
+ROBUST = [*SUPERVISED, "med", "pearson_mcc", "linear_r2", "total_correlation", "active_latents"]
+
+
+@pytest.mark.parametrize("in_factors", [False, True])
+def test_a_handful_of_stray_rows_moves_no_score(in_factors):
+    factors = np.column_stack([FACTORS[:1500, :2], np.random.default_rng(2).random(1500)])
+    codes = noisy_code(factors, 4, noise=0.02)
+    names = [name for name in ROBUST if name not in ("sap", "downstream", "beta_vae_score")]
+    clean = score(codes, factors, names)
+    codes[[3, 700, 900]] = [[1e4], [-300], [50]]
+    factors[[3, 700], 2] = [1e3, -40] if in_factors else factors[[3, 700], 2]
+    with pytest.warns(UserWarning, match="row 4, 701, 901 holds a value far outside"):
+        assert score(codes, factors, names) == pytest.approx(clean, abs=0.04)
+        assert score(codes, factors, {"mig": {"outliers": "keep"}})["mig"] < 0.01
+
+
+@given(seeds, st.sampled_from(["normal", "uniform", "laplace", "exponential", "poisson"]))
+def test_ordinary_codes_are_never_clipped(seed, distribution):
+    codes = getattr(np.random.default_rng(seed), distribution)(size=(len(FACTORS), 3)).astype(float)
+    assert disbench.Sample(codes, FACTORS[:, :0], []).stray_rows == []
+
+
+def test_identical_factors_are_named():
+    factors = pd.DataFrame({"a": FACTORS[:, 0], "b": FACTORS[:, 1], "again": 7 - 2 * FACTORS[:, 0]})
+    with pytest.warns(UserWarning, match="'a' and 'again' are identical"):
+        score(CODES, factors, "mig")
+
+
+def test_the_scores_of_nonlinear_ica_against_their_formulas():
+    factors = np.random.default_rng(0).normal(size=(3000, 2))
+    turned = factors @ np.array([[0.8, 0.6], [-0.6, 0.8]])
+    assert score(turned, factors, ["pearson_mcc", "linear_r2"]) == pytest.approx(
+        {"pearson_mcc": 0.8, "linear_r2": 1}, abs=0.02
+    )
+    assert score(factors**3, factors, "pearson_mcc")["pearson_mcc"] == pytest.approx(
+        3 / 15**0.5, abs=0.03
+    )
+    wide = np.column_stack([FACTORS, FACTORS, FACTORS[:, 0] * 5 + FACTORS[:, 1]]).astype(float)
+    # The last latent holds a third of each of two factors, evenly.
+    assert score(wide, FACTORS, "med")["med"] == pytest.approx(
+        1 - 2 / 9 * np.log(2) / np.log(3), abs=0.03
+    )
+    assert explicitness(np.array([0, 1, 2]), np.array([1, 0.5, 0])) == 0
+    perfect, mixed = (score(codes, factors, "dci_es")["dci_es"] for codes in (factors, turned))
+    assert 0.9 < perfect < 1 and mixed < perfect - 0.02
+
+
+def test_the_ima_contrast_is_that_of_the_columns_angle():
+    z = torch.randn(100, 2, generator=torch.Generator().manual_seed(0))
+    sheared = torch.tensor([[2.0, 0.0], [0.6, 0.8]])
+    for decode, expected in ((lambda z: z @ sheared, -np.log(0.8)), (Moebius(dim=2).render, 0)):
+        sample = disbench.Sample(
+            z.numpy(), z.numpy()[:, :0], [], decoder=disbench.Decoder(decode, None, z, z)
+        )
+        assert IMAContrast().score(sample) == pytest.approx(expected, abs=1e-5)
+
+
+def test_intervention_scores_on_the_sector():
+    factors = open_data("sector").scored_values
+    names, mixed = (
+        ["factor_vae_score", "beta_vae_score"],
+        factors / factors.std(0) @ [[1, 1], [1, -1]],
+    )
+    assert set(score(factors, factors, names).values()) == {1}
+    assert max(score(mixed, factors, names).values()) < 0.6

@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from helpers import ROOT, command, plan, run_keys, write, write_method
+from helpers import command, plan, run_keys, write, write_method
 
 from disbench import InputError
+from disbench.bench.sweep.reading import read_sweep, shipped_studies
 
 CLEAN = """\
 seeds: 2
@@ -211,12 +212,11 @@ def test_an_error_in_a_plugin_points_at_its_line(tmp_path, code, message):
         plan(write(tmp_path / "s.yaml", "{datasets: sector, methods: mine, metrics: mcc}"))
 
 
-@pytest.mark.parametrize(
-    "path", [ROOT / "sweep.yaml", *sorted(ROOT.glob("sweeps/*.yaml"))], ids=lambda p: p.stem
-)
-def test_shipped_sweeps_are_valid(path, tmp_path):
-    # A look-alike stands in for the file, which is not in the repository.
-    text = path.read_text().replace(
-        "dsprites: {path: ../data/dsprites.npz", "dsprites: {use: sprites"
-    )
-    assert plan(write(tmp_path / path.name, text)).manifest.settings
+@pytest.mark.parametrize("name", shipped_studies())
+def test_shipped_studies_are_valid(name):
+    file = read_sweep(shipped_studies()[name])
+    datasets = file.content["datasets"]
+    for label in {"dsprites", "cars3d", "smallnorb", "shapes3d"}.intersection(datasets):
+        # A look-alike stands in for the file, which is not in the repository.
+        datasets[label] = (datasets[label] or {}) | {"use": "sprites", "vary": ["x", "y"]}
+    assert plan(file).manifest.settings

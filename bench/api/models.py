@@ -1,6 +1,7 @@
 """A finished run's model, ready to encode and decode."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.noise import global_generators_kept
-from ..plugins.finding import find
+from ..plugins.finding import available, find, snapshot_of_class
 from ..plugins.sources import Plugin
 from ..store.records import Run
 from ..store.store import Store
@@ -72,13 +73,28 @@ class Model:
 
 def load(run: str, out: str | Path = "results", plugins: str | Path = ".") -> Model:
     """The model with this value in the `run` column. `plugins` is the sweep file's folder."""
-    store = Store(Path(out))
+    return load_from(Store(Path(out).expanduser()), run, Path(plugins))
+
+
+def load_from(store: Store, run: str, code: Path | Plugin) -> Model:
+    """`code` is the method, or the folder in which to look it up."""
     record = store.intact_run(run, thorough=True)
     if record is None:
         raise InputError(f"{store.root} holds no finished, undamaged run {run!r}")
-    method = find("methods", record.method, Path(plugins))
-    plugin = on_its_network(method, record.train, Path(plugins))
+    if record.external:
+        raise InputError("that model was trained elsewhere, and only its codes are stored")
+    folder = code if isinstance(code, Path) else Path.cwd()
+    method = code if isinstance(code, Plugin) else _method_named(record.method, folder)
+    plugin = on_its_network(method, record.train, folder)
     return Model(plugin, record, store.arrays_path(run).read_bytes())
+
+
+def _method_named(name: str, folder: Path) -> Plugin:
+    """A plug-in file, or a class of the running notebook or script."""
+    own = getattr(sys.modules["__main__"], name, None)
+    if name not in available("methods", folder) and isinstance(own, type):
+        return snapshot_of_class("methods", own, folder)
+    return find("methods", name, folder)
 
 
 def _like(given: Any, result: Tensor) -> Any:

@@ -6,19 +6,38 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ..core.errors import InputError, position_of, unknown
 from ..core.factors import FACTOR_KINDS, Factor
 from ..plugins.finding import find
 from ..plugins.loading import load_class
 from ..scoring.doubts import doubts_about
-from ..scoring.metric import Metric, Sample, evaluate, require_scorable
+from ..scoring.metric import FactorMean, Metric, Sample, evaluate, require_scorable
 from ..scoring.yardsticks import noise_sample, perfect_sample
 from ..user_files.frames import as_frame, factors_of, numbers_of, require_same_order
 
 DEFAULT_METRICS = ("mig", "dci", "identifiability", "mcc")
 RELIABLE_ROWS = 500
-Metrics = str | Sequence[str] | Mapping[str, Mapping[str, Any] | None]
+Metrics = str | type | Sequence[str | type] | Mapping[Any, Mapping[str, Any] | None]
 Kinds = str | Sequence[str] | Mapping[Any, str] | None
+
+
+class Scores(dict[str, float]):
+    """The scores by name, with what they were made from."""
+
+    def __init__(self, scores: dict[str, float], sample: Sample) -> None:
+        super().__init__({name: float(value) for name, value in scores.items()})
+        names = pd.Index([factor.name for factor in sample.factors], name="factor")
+        means = {name: value for name, value in scores.items() if isinstance(value, FactorMean)}
+        # A row for each factor, and a column for each score that is a mean over them.
+        self.by_factor = pd.DataFrame({name: mean.by_factor for name, mean in means.items()}, names)
+        # For each score that has one, a row for each latent and a column for each factor.
+        self.matrices = {
+            name: pd.DataFrame(mean.matrix, columns=names).rename_axis("latent")
+            for name, mean in means.items()
+            if mean.matrix is not None
+        }
 
 
 def score(
@@ -31,7 +50,7 @@ def score(
     peers: Sequence[Any] = (),
     yardsticks: bool = False,
     plugins: str | Path | None = None,
-) -> dict[str, float]:
+) -> Scores:
     """Score (N, K) codes against (N, F) factors: arrays, tensors or data frames.
 
     `kinds` is one kind for all factors, one per factor, or a mapping from name or position.
@@ -64,8 +83,8 @@ def score(
             for name, metric in chosen.items():
                 if metric.needs == "factors":
                     found = evaluate(name, metric, yardstick)
-                    scores |= {f"{key}_{suffix}": value for key, value in found.items()}
-    return {name: float(value) for name, value in scores.items()}
+                    scores |= {f"{key}_{suffix}": float(value) for key, value in found.items()}
+    return Scores(scores, sample)
 
 
 def with_kinds(factors: list[Factor], kinds: Kinds) -> list[Factor]:
@@ -88,9 +107,15 @@ def with_kinds(factors: list[Factor], kinds: Kinds) -> list[Factor]:
 
 def _metrics(metrics: Metrics, folder: Path | None) -> dict[str, Metric]:
     if not isinstance(metrics, Mapping):
-        metrics = dict.fromkeys([metrics] if isinstance(metrics, str) else metrics)
-    plugins = [(find("metrics", name, folder), options) for name, options in metrics.items()]
-    return {p.name: load_class(p, Metric)(**(options or {})) for p, options in plugins}
+        metrics = dict.fromkeys([metrics] if isinstance(metrics, str | type) else metrics)
+    chosen = {}
+    for name, options in metrics.items():
+        if isinstance(name, type):
+            chosen[name.__name__] = name(**(options or {}))
+        else:
+            plugin = find("metrics", name, folder)
+            chosen[plugin.name] = load_class(plugin, Metric)(**(options or {}))
+    return chosen
 
 
 def _sample(codes: Any, factors: Any, kinds: Kinds, seed: int, peers: Sequence[Any]) -> Sample:

@@ -8,6 +8,7 @@ from ..plugins.finding import available, snapshot
 from ..plugins.loading import load_class
 from ..plugins.options import ByData, options_of
 from ..plugins.sources import KINDS
+from ..sweep.reading import benchmark_names, shipped_studies
 from ..train.settings import TrainSettings
 
 
@@ -36,6 +37,9 @@ def main(options: Namespace) -> int:
         print()
     print("TRAIN")
     _print_defaults("defaults", {n: o.default for n, o in options_of(TrainSettings).items()})
+    print(f"\nBENCHMARKS\n  {', '.join(benchmark_names())}\n\nSTUDIES")
+    for name, path in shipped_studies().items():
+        print(f"  {name}: {path.read_text('utf-8').splitlines()[0].lstrip('# ')}")
     return 0
 
 

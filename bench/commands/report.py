@@ -28,7 +28,7 @@ def main(options: Namespace) -> int:
     for group in groups:
         manifest = _gathered(group, target)
         tables = publish(manifest, target, options.jobs or joblib.cpu_count())
-        print_leaderboard(Console(), manifest, tables.leaderboard, tables.runs)
+        print_leaderboard(Console(), manifest, tables)
         print(f"\nWrote {out / manifest.name / 'report.html'}")
     return 0
 
@@ -45,7 +45,7 @@ def _sweeps(store: Store, name: str | None) -> list[Manifest]:
 def _gathered(sources: list[tuple[Store, Manifest]], target: Store) -> Manifest:
     """Bring the sweeps into `target`, with any sweep of that name that it already holds."""
     name = sources[0][1].name
-    foreign = [(store, m) for store, m in sources if store.root.resolve() != target.root.resolve()]
+    foreign = [(store, m) for store, m in sources if store.out.resolve() != target.out.resolve()]
     own = [(target, m) for m in target.manifests() if m.name == name]
     manifest = merged_manifest(sources + own, name) if foreign else sources[0][1]
     target.create()

@@ -2,14 +2,20 @@ from argparse import Namespace
 from datetime import timedelta
 from importlib.util import resolve_name
 
+from ..core.errors import InputError
 from ..core.imports import import_for_good
-from ..sweep.reading import SweepFile, read_sweep
+from ..sweep.reading import SweepFile, Trial, find_sweep
 
 
 def main(options: Namespace) -> int:
     # Read before anything heavy is imported, so that a syntax error is reported at once.
-    file = read_sweep(options.sweep)
+    file = find_sweep(options.sweep)
+    only = tuple(name.strip() for names in options.only for name in names.split(","))
+    if options.seeds or only or options.set:
+        file.trial = Trial(options.seeds, only, tuple(options.set))
     import_for_good(resolve_name("..api.running", __package__))
+    if options.debug:
+        return _debug(file, options)
     return _dry_run(file, options) if options.dry_run else _run(file, options)
 
 
@@ -28,13 +34,28 @@ def _run(file: SweepFile, options: Namespace) -> int:
         scheduler=options.scheduler,
         device=options.device,
         report=report,
+        store=options.store,
+        tensorboard=options.tensorboard,
     )
-    print_leaderboard(Console(), results.manifest, results.leaderboard, results.runs)
+    print_leaderboard(Console(), results.manifest, results.tables)
     written = options.out / results.manifest.name
     has_page = report and options.shard[1] == 1
     page = f" and {written / 'report.html'}" if has_page else ""
     print(f"\nWrote {written}_*.csv{page}")
     return int(((results.runs["error"] != "") & ~results.runs["shipped"]).any())
+
+
+def _debug(file: SweepFile, options: Namespace) -> int:
+    from ..api.running import plan_file
+    from ..runner.debugging import debug
+
+    try:
+        debug(plan_file(file), options.device)
+    except InputError as error:
+        if error.__cause__:  # a plug-in raised it, and its author wants the traceback
+            raise error.__cause__ from None
+        raise
+    return 0
 
 
 def _dry_run(file: SweepFile, options: Namespace) -> int:
@@ -51,7 +72,7 @@ def _dry_run(file: SweepFile, options: Namespace) -> int:
         return str(timedelta(seconds=round(seconds)))
 
     jobs = options.jobs or joblib.cpu_count()
-    planned, store = plan_for_folder(file, options.out)
+    planned, store = plan_for_folder(file, options.out, options.store)
     planned = with_known_winners(planned, store)
     execution = Execution(planned, store, jobs, options.shard, None, options.device)
     backlog = execution.backlog()

@@ -4,21 +4,21 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-import pandas as pd
 from pydantic import ValidationError
 
 from ..api.scoring import DEFAULT_METRICS, Kinds, score
 from ..core.errors import InputError, unknown
-from ..user_files.array_files import ARRAY_FILES, ArrayFile, as_table
-from ..user_files.frames import as_frame, feature_columns, named_columns
-from ..user_files.tables import TableFormat, read_table
+from ..user_files.array_files import ARRAY_FILES, ArrayFile
+from ..user_files.codes import read_columns
+from ..user_files.frames import feature_columns, named_columns
+from ..user_files.tables import TableFormat
 
 
 def main(options: Namespace) -> int:
     form = _format(options.format)
-    codes, factors = _read(options.codes, "codes", form), None
+    codes, factors = read_columns(options.codes, "codes", form), None
     if options.factors or _holds_factors(options.codes):
-        factors = _read(options.factors or options.codes, "factors", form)
+        factors = read_columns(options.factors or options.codes, "factors", form)
     among_codes = _words(options.factor_columns) if factors is None else []
     if names := _words(options.factor_columns):
         factors = named_columns(codes if factors is None else factors, names)
@@ -31,7 +31,10 @@ def main(options: Namespace) -> int:
             ),
             _kinds(_words(options.kinds)),
             options.seed,
-            peers=[feature_columns(_read(path, "codes", form), [], path) for path in options.peers],
+            peers=[
+                feature_columns(read_columns(path, "codes", form), [], path)
+                for path in options.peers
+            ],
             yardsticks=options.yardsticks,
             plugins=options.plugins,
         )
@@ -51,16 +54,6 @@ def _format(pairs: list[str]) -> TableFormat:
         known = key in TableFormat.model_fields
         problem = f"{key}: {reason}" if known else unknown("key", key, TableFormat.model_fields)
         raise InputError(f"--format: {problem}") from None
-
-
-def _read(path: Path, key: str, form: TableFormat) -> pd.DataFrame:
-    """From an array file, the array under `key`, or else its only one."""
-    if path.suffix.lower() not in ARRAY_FILES:
-        return read_table(path, form)
-    file = ArrayFile(path)
-    array = file.array(file.keys[0] if len(file.keys) == 1 else str(file.key(key)))
-    is_text = array.dtype.kind in "SUO" and array.ndim <= 2
-    return (as_table(array) if is_text else as_frame(array, key)).rename(columns=str)
 
 
 def _holds_factors(path: Path) -> bool:

@@ -16,7 +16,9 @@ def main(options: Namespace) -> int:
     store, console = Store(options.out), Console()
     if not store.marker.exists():
         raise InputError(f"{options.out} holds no store")
-    names = [path.stem for path in store.root.glob("sweeps/*.json")]
+    # The folder that holds a shared store may also forget the sweeps of those that use it.
+    all_stems = [path.stem for path in store.root.glob("sweeps/*.json")]
+    names = store.sweep_names() if store.about.shared else all_stems
     if options.forget and options.forget not in names:
         raise InputError(unknown("sweep", options.forget, names))
     found = usage(store, options.forget)

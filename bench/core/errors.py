@@ -1,9 +1,12 @@
 """Errors that a user can act on."""
 
 import difflib
+import dis
+import inspect
+import linecache
 import traceback
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 
 class InputError(ValueError):
@@ -12,6 +15,33 @@ class InputError(ValueError):
     def __init__(self, message: str, at: tuple[object, ...] = ()) -> None:
         super().__init__(message)
         self.at = at
+
+
+class WrongReturn(TypeError):
+    """No traceback leads to a function that has returned, so the message names its line."""
+
+    def __init__(
+        self, function: Callable[..., object], wanted: str, found: object, link: str = "not"
+    ) -> None:
+        what = f"shape {tuple(found.shape)}" if hasattr(found, "shape") else type(found).__name__
+        name = getattr(function, "__name__", type(function).__name__)
+        super().__init__(f"{_place_of(function)}{name}() must return {wanted}, {link} {what}")
+
+
+def _place_of(function: Callable[..., object]) -> str:
+    """The line that returns, or the first one of a function that returns in several places."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None:
+        return ""
+    returns = [op.positions for op in dis.get_instructions(code) if op.opname.startswith("RETURN_")]
+    lines = {position.lineno for position in returns if position}
+    return _place(code.co_filename, lines.pop() if len(lines) == 1 else code.co_firstlineno)
+
+
+def _place(file: str, line: int | None) -> str:
+    # Code from a notebook's cell has no file to look the line up in.
+    text = f" (`{linecache.getline(file, line or 0).strip()}`)" if file.endswith(">") else ""
+    return f"{file[file.rfind('<') :] if text else file}, line {line}{text}: "
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> str:
@@ -41,8 +71,8 @@ def position_of(what: str, name: object, valid: Iterable[object]) -> int:
 def describe(error: BaseException, own_files: Collection[str] = ()) -> str:
     """One line for an exception, placed at the deepest frame in one of `own_files`."""
     text = " ".join(str(error).split())
-    if isinstance(error, InputError):
+    if isinstance(error, InputError | WrongReturn):
         return text
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in own_files]
-    place = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
+    place = _place(frames[-1].filename, frames[-1].lineno) if frames else ""
     return f"{place}{type(error).__name__}: {text}"

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from ..core import files
-from ..core.errors import InputError, describe
+from ..core.errors import InputError, WrongReturn, describe
 from ..core.factors import Factor
 from ..plugins.options import options_of
 from ..plugins.origins import Origin
@@ -92,6 +92,8 @@ def _is_current(folder: Path, stamp: str) -> bool:
 def _convert(dataset: Stored, folder: Path, stamp: str) -> None:
     with _noting_warnings() as warnings:
         contents = dataset.read()
+    if not isinstance(contents, Contents):
+        raise WrongReturn(dataset.read, "disbench.Contents", contents)
     expected, rows, source = len(contents.values), 0, dataset.location()
     if expected == 0:
         raise InputError(f"{source} holds no examples")

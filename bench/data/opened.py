@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from ..core import files
-from ..core.errors import InputError
+from ..core.errors import InputError, WrongReturn
+from ..core.factors import Factor
 from ..core.noise import RENDERING, derived_seed, seed_torch
 from ..plugins.file_options import named_files
 from ..plugins.loading import blamed_on, load_class
@@ -63,7 +64,7 @@ class OpenDataset:
                     dataset, spec.plugin, self.origin, is_planning
                 )
             elif isinstance(dataset, Generated):
-                factors, self.values = dataset.factors(), dataset.rows(np.random.default_rng(0))
+                factors, self.values = _generated(dataset)
             else:
                 raise InputError("a data set extends disbench.Generated or disbench.Stored")
             self.narrowing = narrowing = Narrowing(dataset, factors, self.values)
@@ -71,7 +72,7 @@ class OpenDataset:
             self._prepare_examples()
         self.all_factors = factors
         self.varying = narrowing.varying_columns(self.rows)
-        columns = narrowing.scored_columns(self.rows)
+        self.scored_columns = columns = narrowing.scored_columns(self.rows)
         self.factors = [factors[column] for column in columns]
         self.scored_values = self.values[self.scored_rows][:, columns].astype(np.float64)
 
@@ -199,8 +200,8 @@ class OpenDataset:
     def render(self, values: Tensor) -> Tensor:
         assert isinstance(self.dataset, Generated)
         x = self.dataset.render(values)
-        if x.ndim not in (2, 4) or len(x) != len(values):
-            raise InputError(f"render() must return (B, D) or (B, C, H, W), not {tuple(x.shape)}")
+        if not isinstance(x, Tensor) or x.ndim not in (2, 4) or len(x) != len(values):
+            raise WrongReturn(self.dataset.render, "a (B, D) or (B, C, H, W) tensor", x)
         return resize(x.float(), self.dataset.size) if x.ndim == 4 else x
 
     def _packed(self, x: Tensor) -> np.ndarray:
@@ -211,6 +212,16 @@ class OpenDataset:
     def _in_batches(self, rows: np.ndarray) -> list[np.ndarray]:
         size = VALUES_AT_ONCE // max(int(np.prod(self.shape)), 4096 if self.images else 256)
         return np.split(rows, range(max(size, 1), len(rows), max(size, 1)))
+
+
+def _generated(dataset: Generated) -> tuple[list[Factor], np.ndarray]:
+    factors = dataset.factors()
+    if not isinstance(factors, list | tuple) or not all(isinstance(f, Factor) for f in factors):
+        raise WrongReturn(dataset.factors, "a list of disbench.Factor", factors)
+    values = dataset.rows(np.random.default_rng(0))
+    if not isinstance(values, np.ndarray) or values.shape[1:] != (len(factors),):
+        raise WrongReturn(dataset.rows, f"an (N, {len(factors)}) array", values)
+    return factors, values
 
 
 def _origin(spec: DataSpec, dataset: Dataset) -> Origin:

@@ -18,6 +18,7 @@ INTERNAL = [SQUARED_ERROR, FAILED_SCORES, BY_FACTOR]
 def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
     """One row for each run that has failed, or has finished and been scored."""
     datasets = {info.label: info for info in manifest.datasets}
+    stepping = {method.label for method in manifest.methods if method.takes_steps}
     rows, shipped = [], manifest.shipped_runs
     for setting in manifest.settings:
         info, params = datasets[setting.dataset], setting.params
@@ -28,11 +29,14 @@ def runs_table(manifest: Manifest, store: Store) -> pd.DataFrame:
             if run and (scored := _scored(run, metrics)):
                 place = {"dataset": setting.dataset, "method": setting.method, "params": params}
                 role = {"run": key, "search": seed in setting.search_seeds, "chosen": False}
+                has_steps = setting.method in stepping and run.status == "ok"
+                scored["step"] = run.step if has_steps else None
                 rows.append(place | scored | role | {"shipped": key in shipped})
     table = pd.DataFrame(rows, columns=[*LEADING, *manifest.scores, *TRAILING, *INTERNAL])
     return table.astype(
         dict.fromkeys([*manifest.scores, SQUARED_ERROR], float)
         | dict.fromkeys(["search", "shipped"], bool)
+        | {"step": "Int64"}
     )
 
 
@@ -49,10 +53,11 @@ def _scored(run: Run, metrics: dict[str, MetricInfo]) -> dict[str, Any] | None:
         scores |= run.scores.get(key, {})
         by_factor |= run.factor_scores.get(key, {})
     errors = [run.score_errors[key] for key in metrics if key in run.score_errors]
-    copied = ("seed", "status", "seconds", "parameters", "precision", "engine")
+    copied = ("seed", "seconds", "parameters", "precision", "engine")
     return {
         **scores,
         **{name: getattr(run, name) for name in copied},
+        "status": run.status if run.stopped_at is None else "stopped",
         "error": run.error or "; ".join(errors),
         SQUARED_ERROR: run.reconstruction,
         FAILED_SCORES: failed,
@@ -60,7 +65,7 @@ def _scored(run: Run, metrics: dict[str, MetricInfo]) -> dict[str, Any] | None:
     }
 
 
-def yardsticks(manifest: Manifest, store: Store) -> dict[str, Scores]:
+def stored_yardsticks(manifest: Manifest, store: Store) -> dict[str, Scores]:
     """For each data set, SCORE_ceiling and SCORE_chance."""
     found: dict[str, Scores] = {}
     for info in manifest.datasets:

@@ -48,7 +48,10 @@ def counted_scores(runs: pd.DataFrame, score: str) -> tuple[np.ndarray, np.ndarr
 
 def summary(manifest: Manifest, runs: pd.DataFrame) -> dict[str, Any]:
     """The columns of a table's row. They depend on these runs alone."""
-    row: dict[str, Any] = {"n_runs": len(runs), "n_failed": int((runs["status"] != "ok").sum())}
+    row: dict[str, Any] = {"n_runs": len(runs)}
+    row |= {
+        f"n_{status}": int((runs["status"] == status).sum()) for status in ("failed", "stopped")
+    }
     for name, metric in manifest.scores.items():
         values, _ = counted_scores(runs, name)
         low, high = np.clip(statistics.t_interval(values), *bounds(metric, values))

@@ -10,10 +10,13 @@ import pandas as pd
 
 from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest, Scores
+from ..store.store import Store
 from . import statistics
 from .contenders import Contender, contender
+from .curves import PLACE, unfinished_table
 from .factors import factors_table
 from .overall import overall_table
+from .runs import runs_table, stored_yardsticks
 from .summaries import sign, summary, with_failures_counted
 
 PAIR_COLUMNS = [
@@ -37,9 +40,17 @@ class Tables:
     overall: pd.DataFrame
     factors: pd.DataFrame
     chosen: pd.DataFrame  # the runs behind the leaderboard, with failures at the worst score
+    unfinished: pd.DataFrame
 
 
-def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, Scores]) -> Tables:
+def build_tables(
+    manifest: Manifest,
+    runs: pd.DataFrame,
+    yardsticks: dict[str, Scores],
+    unfinished: pd.DataFrame | None = None,
+) -> Tables:
+    unfinished = pd.DataFrame(columns=[*PLACE, "steps"]) if unfinished is None else unfinished
+    awaited = Counter(zip(unfinished["dataset"], unfinished["method"], strict=True))
     planned = Counter((s.dataset, s.method) for s in manifest.settings)
     supervisions = manifest.supervisions
     settings, board, pairs, contenders = [], [], [], {}
@@ -69,6 +80,7 @@ def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, S
                     "behind_leader": ranking.behind_leader[number],
                     "supervision": supervision,
                     **_described(manifest, one, methods[one.method], planned[dataset, one.method]),
+                    "n_unfinished": awaited[dataset, one.method],
                 }
                 board.append(row | yardsticks.get(dataset, {}))
     leading = ["dataset", "method", "rank", "behind_leader", "supervision"]
@@ -83,6 +95,7 @@ def build_tables(manifest: Manifest, runs: pd.DataFrame, yardsticks: dict[str, S
         overall=overall_table(manifest, contenders, leaderboard),
         factors=factors_table(manifest, chosen_runs),
         chosen=chosen_runs,
+        unfinished=unfinished,
     )
 
 
@@ -99,6 +112,7 @@ def _described(
         **summary(manifest, one.runs),
         "n_failed_in_search": int((all_runs["status"] == "failed").sum()),
         "shipped": bool(one.runs["shipped"].any()),
+        "external": manifest.method(one.method).external is not None,
     }
 
 
@@ -127,3 +141,9 @@ def _pairs(
             }
         )
     return pairs
+
+
+def stored_tables(manifest: Manifest, store: Store) -> Tables:
+    runs = runs_table(manifest, store)
+    unfinished = unfinished_table(manifest, store, runs)
+    return build_tables(manifest, runs, stored_yardsticks(manifest, store), unfinished)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..core.errors import InputError, unknown
 from ..core.files import content_digest
-from . import own_code
+from . import by_value, own_code
 from .code_digests import code_digests
 from .loading import Import
 from .sources import SHIPPED, SINGULAR, Kind, Plugin, Source, candidates, with_parents
@@ -57,11 +57,28 @@ def snapshot(kind: Kind, path: Path) -> Plugin:
     return plugin if plugin.shipped else _with_outside_code(plugin)
 
 
+def snapshot_of_text(kind: Kind, name: str, text: str, attribute: str, folder: Path) -> Plugin:
+    """A plug-in that is in no file. It imports as if it lay in the plug-in folder of its kind."""
+    module, source = f"local.{kind}._entry", Source(str(folder.resolve() / f"<{name}>"), text)
+    sources = _nearby_sources(module, folder.resolve(), source)
+    return _with_outside_code(Plugin(kind, name, module, sources, attribute=attribute))
+
+
+def snapshot_of_class(kind: Kind, cls: type, folder: Path) -> Plugin:
+    module = by_value.Module()
+    module.bind(cls.__name__, cls)
+    return snapshot_of_text(kind, cls.__name__, module.text, cls.__name__, folder)
+
+
+def is_available(kind: Kind, name: str, folder: Path) -> bool:
+    return any(_folded(known) == _folded(name) for known in available(kind, folder))
+
+
 def _folded(name: str) -> str:
     return re.sub(r"[-_ ]", "", name.lower())
 
 
-def _nearby_sources(module: str, project: Path) -> dict[str, Source]:
+def _nearby_sources(module: str, project: Path, own: Source | None = None) -> dict[str, Source]:
     """The module, and what it imports from the plug-in folders and from beside the sweep file."""
     roots = {"shipped": SHIPPED, "local": project}
     sources: dict[str, Source] = {}
@@ -70,9 +87,12 @@ def _nearby_sources(module: str, project: Path) -> dict[str, Source]:
         name = waiting.pop()
         root, *parts = name.split(".")
         file = _module_file(roots[root].joinpath(*parts)) if parts else None
-        if file is None or name in sources:
+        if name in sources:
             continue
-        sources[name] = source = Source.read(file)
+        source = own if own and name == module else file and Source.read(file)
+        if not source:
+            continue
+        sources[name] = source
         for imported, is_relative in source.imports(name):
             meant = [imported] if is_relative else candidates(imported, source.package(name))
             waiting += [parent for candidate in meant for parent in with_parents(candidate)]

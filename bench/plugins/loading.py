@@ -2,6 +2,7 @@
 
 import builtins
 import inspect
+import linecache
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -98,6 +99,8 @@ class Import:
             if issubclass(cls, base) and cls.__module__ == module.__name__
         }
         leaves = [cls for cls in defined if not any(cls in other.__mro__[1:] for other in defined)]
+        if plugin.attribute:
+            leaves = [cls for cls in [getattr(module, plugin.attribute)] if issubclass(cls, base)]
         if len(leaves) != 1:
             raise InputError(
                 f"{plugin.sources[plugin.module].path} must define one {SINGULAR[plugin.kind]}, "
@@ -197,4 +200,6 @@ class _Loader(SourceFileLoader):
 
 @lru_cache(1024)
 def _compiled(source: Source) -> CodeType:
+    if source.path.endswith(">"):  # it is in no file, so tracebacks and debuggers must be told
+        linecache.cache[source.path] = (0, None, source.text.splitlines(True), source.path)
     return compile(source.text, source.path, "exec", dont_inherit=True)

@@ -80,6 +80,7 @@ class Plugin:
     # Digests of the user's code that cannot be carried along, such as a compiled package.
     left_in_place: dict[str, str] = field(default_factory=dict)
 
+    attribute: str = ""  # the name of its class, where the module may hold others
     network: "Plugin | None" = None  # of a method: see `on`
 
     def on(self, network: "Plugin") -> "Plugin":

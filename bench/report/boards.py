@@ -16,7 +16,6 @@ from .numbers import MISSING, Format
 
 Row = dict[str, Any]
 TEST = "Welch's test at the 5% level, corrected for multiple comparisons"
-SHIPPED_MARK = " *"
 AMONG = {"none": "Without supervision", "pairs": "With pairs", "labels": "With labels"}
 RULES = {
     OTHER_SEEDS: "each seed is scored under the setting that did best on the other seeds.",
@@ -105,7 +104,7 @@ class Board:
         rows = [
             [
                 Cell(MISSING) if math.isnan(row[first]) else number(row["rank"]),
-                Cell(row["method"] + SHIPPED_MARK * row["shipped"], bold=not row["behind_leader"]),
+                Cell(row["method"] + marks(row), bold=not row["behind_leader"]),
                 self.cell(row, first),
                 Cell(self.formats[first](row[f"{first}_worst"]), row[f"{first}_worst"]),
                 seeds_cell(row),
@@ -149,15 +148,23 @@ class Board:
         return notes
 
     def mark_notes(self) -> list[str]:
-        """What each star, dagger and dash means."""
+        """What each mark and dash means."""
         notes = []
         if self.manifest.benchmark and any(row["shipped"] for row in self.rows):
             benchmark = self.manifest.benchmark
             notes.append(
-                f"{SHIPPED_MARK.strip()} These results shipped with version {benchmark.version} "
+                f"* These results shipped with version {benchmark.version} "
                 f"of the benchmark {benchmark.name}, and were not trained here. Their seconds are "
                 "another machine's."
             )
+        if any(row["external"] for row in self.rows):
+            notes.append(
+                "An external model was trained elsewhere, on terms that are not known here."
+            )
+        if any(row["n_stopped"] for row in self.rows):
+            notes.append("‡ Some runs reached the time limit, and are scored where they stopped.")
+        if any(row["n_unfinished"] for row in self.rows):
+            notes.append("The sweep is unfinished, so scores and ranks may still change.")
         if any(row[f"{score}_failed"] for row in self.rows for score in self.scores):
             notes.append(
                 "† Some runs failed, in training or on this score. Each counts as the worst "
@@ -291,9 +298,33 @@ def bold_note(rows: list[Row]) -> str:
     return note
 
 
+def marks(row: Row) -> str:
+    """What follows the name of a method that was not trained here, or not to its end."""
+    found = {" *": row["shipped"], " (external)": row["external"], " ‡": row["n_stopped"]}
+    return "".join(mark for mark, applies in found.items() if applies)
+
+
 def seeds_cell(row: Row) -> Cell:
-    failed = f" ({row['n_failed']} failed)" if row["n_failed"] else ""
-    return Cell(f"{row['n_runs']}{failed}", row["n_runs"])
+    counts = {
+        "failed": row["n_failed"],
+        "stopped": row["n_stopped"],
+        "more unfinished": row.get("n_unfinished"),
+    }
+    remarks = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+    return Cell(f"{row['n_runs']} ({remarks})" if remarks else str(row["n_runs"]), row["n_runs"])
+
+
+def unfinished_runs(unfinished: pd.DataFrame) -> Table:
+    rows = []
+    for (dataset, method), own in unfinished.groupby(["dataset", "method"], sort=False):
+        started = own[own["step"] > 0]
+        farthest = (
+            f"{started['step'].max():,} of {started['steps'].max():,}" if len(started) else ""
+        )
+        counts = [number(len(started)), number(len(own) - len(started))]
+        rows.append([Cell(method), Cell(dataset), *counts, Cell(farthest)])
+    header = ["method", "data set", "under way", "waiting", "farthest step"]
+    return Table(header, rows, ["Unfinished runs do not count in any score or rank."])
 
 
 def tried_cell(row: Row) -> Cell:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ..leaderboard.runs import SQUARED_ERROR
 from ..leaderboard.summaries import has_failed
@@ -109,11 +109,7 @@ def sensitivity(
 
 def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
     methods = dict(list(runs.groupby("method", sort=False)))
-    names = [label(look.methods[method], 22) for method in methods]
-    legend_rows = math.ceil(len(methods) / LEGEND_COLUMNS)
-    legend_height = 0.1 + (0.05 + LINE_HEIGHT * _most_lines(names)) * legend_rows
-    height = 2.3 + legend_height
-    axes = panels(2, height, sharey=True)
+    axes = panels(2, 2.3, sharey=True)
     labels = {SQUARED_ERROR: "Reconstruction error", "seconds": "Training seconds"}
     for ax, (column, meaning) in zip(axes, labels.items(), strict=True):
         style: Any = {"markersize": 4, "alpha": 0.7, "mew": 0, "rasterized": len(runs) > 500}
@@ -122,10 +118,36 @@ def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
             ax.plot(group[column], group[score], marker, color=look.colours[method], **style)
         ax.set_xlabel(meaning)
     axes[0].set_ylabel(label(look.scores[score], 24))
-    figure: Any = axes[0].figure
-    figure.legend(axes[0].lines, names, loc="lower center", ncols=LEGEND_COLUMNS)
-    figure.get_layout_engine().set(rect=(0, legend_height / height, 1, 1))
+    _add_legend(axes[0].figure, dict(zip(methods, axes[0].lines, strict=True)), look)
     return axes
+
+
+def scores_against_steps(curves: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
+    axes, lines = panels(len(scores), 1.9, sharex=True), {}
+    for ax, score in zip(axes, scores, strict=True):
+        for (method, _), own in curves.dropna(subset=score).groupby(
+            ["method", "params"], sort=False
+        ):
+            by_step, colour = own.groupby("step")[score], look.colours[method]
+            (lines[method],) = ax.plot(by_step.mean(), ".-", color=colour, lw=1, markersize=3)
+            low, high = by_step.min(), by_step.max()
+            ax.fill_between(low.index, low, high, color=colour, alpha=0.15, lw=0)
+        ax.set(title=label(look.scores[score], 20), xlabel="Step")
+        ax.xaxis.set(
+            major_locator=MaxNLocator(3, integer=True), major_formatter=EngFormatter(sep="")
+        )
+    _add_legend(axes[0].figure, lines, look)
+    return axes
+
+
+def _add_legend(figure: Any, lines: dict[str, Any], look: Look) -> None:
+    """Of methods, in room that is added below the panels."""
+    names = [label(look.methods[method], 22) for method in lines]
+    rows = math.ceil(len(names) / LEGEND_COLUMNS)
+    room = 0.1 + (0.05 + LINE_HEIGHT * _most_lines(names)) * rows
+    figure.set_figheight(figure.get_figheight() + room)
+    figure.legend(lines.values(), names, loc="lower center", ncols=LEGEND_COLUMNS)
+    figure.get_layout_engine().set(rect=(0, room / figure.get_figheight(), 1, 1))
 
 
 def metric_agreement(runs: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:

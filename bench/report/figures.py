@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,13 +10,15 @@ from typing import Any
 import pandas as pd
 from safetensors.numpy import load_file
 
+from ..core.errors import unknown
 from ..core.files import digest
 from ..leaderboard.tables import Tables
+from ..store.records import Manifest
 from ..store.store import Store
 from . import charts, gallery
 from .boards import Board, setting_text
 from .names import method_names, score_names
-from .style import method_colours
+from .style import drawn, method_colours
 
 YARDSTICKS = "The dashed line is a perfect code's score, and the dotted one is that of noise."
 
@@ -33,6 +35,25 @@ class Figure:
     @property
     def stem(self) -> str:
         return f"{_slug(self.dataset)}-{_slug(self.name)}"
+
+
+class DrawnOnDemand(Mapping[str, Any]):
+    def __init__(self, wanted: list[Figure]) -> None:
+        self.wanted = {figure.stem: figure for figure in wanted}
+
+    def __getitem__(self, stem: str) -> Any:
+        if stem not in self.wanted:
+            raise KeyError(unknown("figure", stem, self.wanted))
+        return drawn(self.wanted[stem].draw)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.wanted)
+
+    def __len__(self) -> int:
+        return len(self.wanted)
+
+    def __repr__(self) -> str:
+        return f"Figures: {', '.join(self.wanted)}"
 
 
 def figures(board: Board, tables: Tables, store: Store) -> Iterator[Figure]:
@@ -52,12 +73,12 @@ def figures(board: Board, tables: Tables, store: Store) -> Iterator[Figure]:
     chosen = tables.chosen[tables.chosen["dataset"] == board.dataset]
     for row in board.rows:
         run = median_run(chosen[chosen["method"] == row["method"]], board.rank_by)
-        if run is not None and store.intact_run(run["run"], thorough=True):
+        if run is not None and not run["shipped"] and store.intact_run(run["run"], thorough=True):
             yield from _of_one_run(board, run, store, gallery.factor_names(sheet))
 
 
 def median_run(runs: pd.DataFrame, score: str) -> Any:
-    finished = runs[runs["status"] == "ok"].sort_values([score, "seed"])
+    finished = runs[runs["status"] != "failed"].sort_values([score, "seed"])
     return finished.iloc[(len(finished) - 1) // 2] if len(finished) else None
 
 
@@ -66,18 +87,44 @@ def exhibits_of(store: Store, key: str, factors: list[str], colour: str) -> gall
         return {n.removeprefix(prefix): array for n, array in store.arrays(key, prefix).items()}
 
     run = store.run(key)
-    steps = run.train["steps"] if run else 0
+    steps = run.step if run else 0
     return gallery.Exhibits(group("exhibit/"), group("curve/"), factors, steps, colour)
 
 
+def curve_figures(manifest: Manifest, curves: pd.DataFrame) -> Iterator[Figure]:
+    """For the data sets on which some run is scored along its way, finished or not."""
+    watched = {(s.dataset, s.method) for s in manifest.settings if s.train.get("score_every")}
+    for dataset, own in curves.groupby("dataset", sort=False):
+        own = own[[(dataset, method) in watched for method in own["method"]]]
+        if scores := [name for name in manifest.scores if own[name].notna().any()]:
+            yield Figure(
+                dataset,
+                "steps",
+                "Scores against steps",
+                "A line is the mean over the seeds of one setting, and the band runs from their "
+                "lowest score to their highest.",
+                partial(charts.scores_against_steps, own, scores, _look(manifest)),
+            )
+
+
+def all_figures(
+    manifest: Manifest, shown: list[Board], tables: Tables, curves: pd.DataFrame, store: Store
+) -> list[Figure]:
+    of_boards = [figure for board in shown for figure in figures(board, tables, store)]
+    return [*curve_figures(manifest, curves), *of_boards]
+
+
+def _look(manifest: Manifest) -> charts.Look:
+    return charts.Look(method_colours(manifest), method_names(manifest), score_names(manifest))
+
+
 def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
-    manifest, figure, score = board.manifest, partial(Figure, board.dataset), board.rank_by
-    look = charts.Look(method_colours(manifest), method_names(manifest), score_names(manifest))
+    look, figure, score = _look(board.manifest), partial(Figure, board.dataset), board.rank_by
     rows, chosen, runs = (
         table[table["dataset"] == board.dataset]
         for table in (tables.leaderboard, tables.chosen, tables.runs)
     )
-    runs = runs[runs["status"] == "ok"]
+    runs = runs[runs["status"] != "failed"]
     scores = [name for name in board.scores if rows[name].notna().any()]
     if scores:
         yield figure(

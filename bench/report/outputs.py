@@ -10,7 +10,7 @@ from ..store.records import Written
 from ..store.store import Store
 
 log = logging.getLogger("disbench")
-TABLES = ("runs", "settings", "leaderboard")
+TABLES = ("runs", "settings", "leaderboard", "curves")
 
 
 class Outputs:

@@ -21,6 +21,7 @@ from .boards import (
     overall_table,
     seeds_cell,
     setting_text,
+    unfinished_runs,
     verdict,
 )
 from .figures import Figure
@@ -38,6 +39,7 @@ def render_page(
     figures: list[tuple[Figure, bytes]],
     resolved: str,
 ) -> bytes:
+    encoded = [(figure, base64.b64encode(png).decode()) for figure, png in figures]
     sections = [
         {
             "board": board,
@@ -47,11 +49,7 @@ def render_page(
                 "Every pair of methods": _pairs(board, tables.pairs),
                 "Every setting": _settings(board, tables.settings),
             },
-            "figures": [
-                (figure, base64.b64encode(png).decode())
-                for figure, png in figures
-                if figure.dataset == board.dataset
-            ],
+            "figures": [pair for pair in encoded if pair[0].dataset == board.dataset],
         }
         for board in boards
     ]
@@ -74,8 +72,13 @@ def render_page(
         + sum(manifest.awaited_runs().values()),
         done=len(tables.runs),
         failed=int((faults["status"] == "failed").sum()),
-        unscored=int((faults["status"] == "ok").sum()),
+        unscored=int((faults["status"] != "failed").sum()),
         failures=_failures(faults),
+        unfinished=unfinished_runs(tables.unfinished),
+        # Those of data sets on which no run has finished yet.
+        early_figures=[
+            pair for pair in encoded if pair[0].dataset not in {b.dataset for b in boards}
+        ],
         resolved=resolved,
         counted=counted,
         isnan=math.isnan,

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest
-from .boards import SHIPPED_MARK, Board, Cell, bold_note, counted
+from .boards import Board, Cell, bold_note, counted, marks
 from .names import method_names, score_names
 from .numbers import MISSING
 
@@ -29,9 +29,9 @@ class PaperTable:
         self.manifest, self.boards = manifest, boards
         self.method_names, self.score_names = method_names(manifest), score_names(manifest)
         self.plain_names = {label: str(name) for label, name in self.method_names.items()}
-        for row in (row for board in boards for row in board.rows if row["shipped"]):
+        for row in (row for board in boards for row in board.rows if marks(row)):
             self.method_names[row["method"]] = method_names(manifest)[row["method"]].then(
-                SHIPPED_MARK
+                marks(row)
             )
         self.columns = [
             Column(board, score, {row["method"]: board.cell(row, score) for row in board.rows})

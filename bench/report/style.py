@@ -40,6 +40,13 @@ FORMULA_MARK = "\0"  # stands for a formula while lines are broken, so that none
 MOST_NUMBERED = 18  # columns of numbers across a whole figure
 
 
+class ShownFigure(Figure):
+    """A notebook shows it whether or not pyplot has been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return _saved(self, format="png")
+
+
 def method_colours(manifest: Manifest) -> dict[str, str]:
     colours: dict[str, str] = {}
     for palette, is_control in ((COLOURS, False), (CONTROL_COLOURS, True)):
@@ -54,7 +61,7 @@ def panels(
     """`count` panels that are each `height` inches high, on a new figure."""
     columns = min(count, across)
     rows = math.ceil(count / columns)
-    figure = Figure(figsize=(width, rows * height), layout="tight")
+    figure = ShownFigure(figsize=(width, rows * height), layout="tight")
     grid = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for spare in grid[count:]:
         spare.remove()
@@ -93,14 +100,24 @@ def annotated_matrix(ax: Axes, matrix: np.ndarray, colours: Any, low: float, hig
             text.set(size=8, in_layout=False)
 
 
-def render(draw: Callable[[], list[Axes]]) -> tuple[bytes, bytes]:
-    """The PDF and the PNG."""
+def drawn(draw: Callable[[], list[Axes]]) -> Figure:
     with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
         figure: Any = draw()[0].figure
         # Laid out once, not once for each format.
         figure.get_layout_engine().execute(figure)
         figure.set_layout_engine(None)
-        pdf, png = io.BytesIO(), io.BytesIO()
-        figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
-        figure.savefig(png, format="png", dpi=DPI)
-    return pdf.getvalue(), png.getvalue()
+    return figure
+
+
+def render(draw: Callable[[], list[Axes]]) -> tuple[bytes, bytes]:
+    """The PDF and the PNG."""
+    figure = drawn(draw)
+    return _saved(figure, format="pdf", metadata={"CreationDate": None}), _saved(
+        figure, format="png"
+    )
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
+    with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.savefig(file := io.BytesIO(), dpi=DPI, **options)
+    return file.getvalue()

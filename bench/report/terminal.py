@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..leaderboard.tables import Tables
 from ..store.records import Manifest
-from .boards import Cell, boards
+from .boards import Cell, boards, unfinished_runs
 
 MOST_ERRORS = 5
 WIDE = 10_000
@@ -28,11 +29,9 @@ def print_table(
     console.print(table, crop=False, width=WIDE)
 
 
-def print_leaderboard(
-    console: Console, manifest: Manifest, leaderboard: pd.DataFrame, runs: pd.DataFrame
-) -> None:
-    notes = []
-    for board in boards(manifest.with_baselines(), leaderboard):
+def print_leaderboard(console: Console, manifest: Manifest, tables: Tables) -> None:
+    notes, runs = [], tables.runs
+    for board in boards(manifest.with_baselines(), tables.leaderboard):
         table = board.table()
         console.print(Text(f"\n{board.dataset}", "bold"))
         rows = table.rows + table.footer
@@ -40,6 +39,10 @@ def print_leaderboard(
         console.print(Text(board.verdict()), soft_wrap=True)
         notes += table.notes
     console.print(Text("\n" + " ".join(dict.fromkeys(notes))))
+    if count := len(tables.unfinished):
+        table = unfinished_runs(tables.unfinished)
+        console.print(Text(f"\n{count} of {count + len(runs)} runs are unfinished", "bold"))
+        print_table(console, table.header, [[_styled(cell) for cell in row] for row in table.rows])
     runs = runs[~runs["shipped"]]
     has_failed = runs["status"] == "failed"
     _print_errors(console, runs[has_failed], f"of {len(runs)} runs failed")

@@ -86,7 +86,9 @@ def probe(job: TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, floa
         second = train_segment(job, first.checkpoint, PROBE_SECONDS)
         pace = (second.seconds - first.seconds) / (second.progress - first.progress)
         seconds += pace * (1 - first.progress)
-    recipe = replace(job.recipe, train=job.recipe.train | {"steps": 1, "restarts": 1})
+    recipe = replace(
+        job.recipe, train=job.recipe.train | {"steps": 1, "restarts": 1, "score_every": None}
+    )
     plain = job.stack.model_copy(update={"recorded": False})
     started = time.monotonic()
     segment = train_segment(replace(job, stack=plain, recipe=recipe, runs=job.runs[:1]), None, 0)

@@ -12,11 +12,13 @@ from ..store.changes import changes, metric_changes
 from ..store.records import Setting, Stack, Stacks
 from ..store.store import Store
 from ..sweep.plan import Plan
+from .continuing import continuations
 from .devices import WORKERS_PER_GPU, gpus
 from .dispatch import Dispatcher
 from .progress import tracking
 from .scorer import Scorer
 from .stacks import Stacker
+from .watching import Watcher
 from .workers import supervise, workers
 
 Shard = tuple[int, int]  # I of N, counting from 1
@@ -66,7 +68,7 @@ class Execution:
         own, untrained, unscored = set(keys), set(), []
         for setting in self.plan.manifest.settings:
             for key in own.intersection(map(setting.run_key, setting.seeds)):
-                run = None if key in untrained else self.store.reusable_run(key)
+                run = None if key in untrained else self.plan.stored_run(self.store, setting, key)
                 if run is None:
                     untrained.add(key)
                     if setting is self.stacker.runs[key].setting:
@@ -79,6 +81,8 @@ class Execution:
             s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)
         ]
         kept = [stack for stack in kept if stack.device in ("cpu", self.stacker.device)]
+        rest = untrained.difference(*(stack.runs for stack in kept))
+        kept += continuations(self.store, self.stacker, sorted(rest))
         rest = untrained.difference(*(stack.runs for stack in kept))
         stacks = kept + self.stacker.stacks([key for key in keys if key in rest], self.jobs)
         if self.cluster:
@@ -97,7 +101,10 @@ class Execution:
                 f"{len(benchmark.methods)} baselines have shipped results."
             )
         lines += self.plan.notes
-        lines += changes(self.store, manifest, backlog.untrained)
+        going_on = {key for stack in backlog.stacks if stack.continues for key in stack.runs}
+        if going_on:
+            lines.append(f"{len(going_on)} of them go on from where stored runs ended.")
+        lines += changes(self.store, manifest, backlog.untrained - going_on)
         lines += metric_changes(self.store, manifest)
         to_train = {self.stacker.runs[key].setting.method for key in backlog.untrained}
         plain = [m for m in manifest.methods if m.takes_steps and not m.stackable]
@@ -119,7 +126,7 @@ class Execution:
             lines.append(f"Fewer than {FEWEST_SEEDS} seeds cannot separate any methods.")
         return lines
 
-    def carry_out(self, backlog: Backlog, console: Console) -> None:
+    def carry_out(self, backlog: Backlog, console: Console, tensorboard: bool = False) -> None:
         manifest, scorer = self.plan.manifest, self.scorer
         self.store.write(self.stacks_path, Stacks(stacks=backlog.stacks))
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
@@ -134,7 +141,8 @@ class Execution:
             workers(self.jobs, self.cluster, self.gpus) as pool,
             tracking(console, runs, work) as tracker,
         ):
-            dispatcher = Dispatcher(self.plan, self.store, self.stacker, tracker)
+            watcher = Watcher(manifest, self.store, self.stacker, tracker, tensorboard)
+            dispatcher = Dispatcher(self.plan, self.store, self.stacker, tracker, watcher)
             for threads in sorted({stack.threads for stack in wide}, reverse=True):
                 alike = (partial(dispatcher.train, s) for s in wide if s.threads == threads)
                 supervise(pool[: max(self.jobs // threads, 1)], alike)

@@ -24,20 +24,15 @@ OF_ONE_RUN = ("factors", "codes", "decoder")
 class Scorer:
     def __init__(self, plan: Plan, store: Store) -> None:
         self.plan, self.store = plan, store
-        self.needs = {metric.name: metric.needs for metric in plan.manifest.metrics}
         self.datasets = {info.label: info for info in plan.manifest.datasets}
-
-    def applicable(self, dataset: str, *needs: str) -> dict[str, MetricSpec]:
-        """The metrics that have one of these needs, and that apply to the data set."""
-        info, metrics = self.datasets[dataset], self.plan.metrics
-        return {
-            n: spec for n, spec in metrics.items() if self.needs[n] in needs and info.applies(n)
-        }
 
     def unscored(self, dataset: str, run: Run | None) -> dict[str, MetricSpec]:
         """The metrics of one run at a time that the run lacks, or that failed on it."""
         done = run.scores.keys() - run.score_errors.keys() if run else set()
-        keys, metrics = self.datasets[dataset].score_keys, self.applicable(dataset, *OF_ONE_RUN)
+        keys, metrics = (
+            self.datasets[dataset].score_keys,
+            self.plan.applicable(dataset, *OF_ONE_RUN),
+        )
         return {name: spec for name, spec in metrics.items() if keys[name] not in done}
 
     def score(self, setting: Setting, key: str, worker: Worker) -> None:
@@ -58,7 +53,7 @@ class Scorer:
 
     def score_seeds(self, setting: Setting, seeds: list[int], worker: Worker) -> None:
         """Metrics that compare these seeds of a setting, once all of them have been tried."""
-        metrics = self.applicable(setting.dataset, "seeds")
+        metrics = self.plan.applicable(setting.dataset, "seeds")
         tried = {key: self.store.run(key) for key in map(setting.run_key, seeds)}
         runs = {key: run for key, run in tried.items() if run and run.status == "ok"}
         peers = files.digest(sorted(run.arrays_sha256 for run in runs.values()))
@@ -83,7 +78,7 @@ class Scorer:
         stored = self.store.read(path, Yardsticks)
         metrics = {
             name: spec
-            for name, spec in self.applicable(info.label, "factors").items()
+            for name, spec in self.plan.applicable(info.label, "factors").items()
             if not (stored and info.score_keys[name] in stored.ceiling)
         }
         return partial(self._yardsticks, info, metrics) if metrics or not stored else None

@@ -258,6 +258,7 @@ def _serve(pipe: Connection, parent: int) -> None:
     # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
     tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.breakpointhook = _pass_breakpoint
     threading.Thread(target=watch, daemon=True).start()
     import_for_good(f"{__package__}.in_worker.training")
     with suppress(EOFError, ConnectionError):
@@ -265,6 +266,14 @@ def _serve(pipe: Connection, parent: int) -> None:
             reply = _reply_to(pipe.recv())
             sys.stdout.flush()  # what a plug-in has printed, since a worker ends by being killed
             pipe.send(reply)
+
+
+def _pass_breakpoint(*_: Any, **__: Any) -> None:
+    """A worker has no terminal to stop in."""
+    sys.breakpointhook = lambda *_, **__: None
+    print(
+        "warning: breakpoint() is passed over; `disbench run --debug` stops at it", file=sys.stderr
+    )
 
 
 def _on_cluster(

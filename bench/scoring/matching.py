@@ -27,4 +27,4 @@ def matched_mean(scores: np.ndarray, by: np.ndarray | None = None) -> float:
     rows, columns = linear_sum_assignment(scores if by is None else by, maximize=True)
     matched = np.zeros(scores.shape[1])
     matched[columns] = scores[rows, columns]
-    return FactorMean(matched)
+    return FactorMean(matched, matrix=scores)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
 from ..plugins.options import Configurable
 from .information import BINS, binned, entropy, mutual_information
@@ -129,11 +129,16 @@ class FactorMean(float):
     """A score that is a mean over the factors, and that keeps each factor's own value."""
 
     by_factor: list[float]
+    matrix: np.ndarray | None
 
-    def __new__(cls, by_factor: Any, mean: float | None = None) -> "FactorMean":
-        """`mean` is for a score that weighs the factors unequally."""
+    def __new__(
+        cls, by_factor: Any, mean: float | None = None, matrix: np.ndarray | None = None
+    ) -> "FactorMean":
+        """`mean` is for a score that weighs the factors unequally, and `matrix` is the
+        latent-by-factor table that it was made from."""
         score = super().__new__(cls, np.mean(by_factor) if mean is None else mean)
         score.by_factor = [float(value) for value in np.ravel(by_factor)]
+        score.matrix = matrix
         return score
 
 
@@ -197,7 +202,7 @@ def evaluate(name: str, metric: Metric, sample: Sample) -> dict[str, float]:
     names, given = metric.score_names(name), metric.score(sample)
     numbers = np.atleast_1d(given)
     if numbers.dtype.kind not in "fiu" or numbers.shape != (len(names),):
-        raise TypeError(f"score() must return one number for each of {names}, not {numbers!r}")
+        raise WrongReturn(metric.score, f"one number for each of {names}", given)
     scores = dict(zip(names, map(float, numbers), strict=True))
     for score, value in zip(names, given if isinstance(given, Sequence) else [given], strict=False):
         if isinstance(value, FactorMean) and len(value.by_factor) == len(sample.factors):

@@ -14,6 +14,8 @@ from scipy import sparse
 DEPTH = 3
 LEAVES = 2**DEPTH
 BINS = 128
+CACHED_CELLS = 2**15  # of a histogram, whose gains are computed in blocks of this size
+MANY_LATENTS = 200  # from which the histograms leave the cache, and are better filled cell by cell
 # Bin edges this many rows from each end, where exact trees also cut off single rows.
 TAILS = np.array([0, 1, 3, 7, 15, 31])
 
@@ -35,12 +37,13 @@ class Node(NamedTuple):
 class TreeGrower:
     def __init__(self, train: np.ndarray, test: np.ndarray) -> None:
         rows, latents = train.shape
-        self.rows = rows
+        self.bin_rows = rows // (BINS - 2 * len(TAILS)) + 1
+        self.rows, self.bins = rows, min(BINS, rows)
         self.count_type = np.uint16 if rows < 2**16 else np.uint32
         self.order = np.argsort(train.T, axis=1, kind="stable").astype(np.int32)
         self.ranks = np.empty((latents, rows + len(test)), self.count_type)
         self.can_cut = np.zeros((latents, rows), bool)  # after each sorted position
-        self.bin_ends = np.full((latents, BINS), rows - 1)
+        self.bin_ends = np.full((latents, self.bins), rows - 1)
         self.bin_at = np.empty((latents, rows), np.uint8)
         cells = np.empty((rows, latents), np.int32)
         for latent, order in enumerate(self.order):
@@ -57,14 +60,11 @@ class TreeGrower:
             self.bin_ends[latent, : len(cuts)] = cuts
             self.bin_at[latent] = np.searchsorted(cuts, np.arange(rows))
             cells[order, latent] = self.bin_at[latent].astype(np.int32) * latents + latent
-        self.bin_rows = rows // (BINS - 2 * len(TAILS)) + 1
         starts = np.arange(0, cells.size + 1, latents)
-        self.membership = {
-            np.dtype(kind): sparse.csc_array(
-                (np.ones(cells.size, kind), cells.ravel(), starts), shape=(BINS * latents, rows)
-            )
-            for kind in (np.float32, self.count_type)
-        }
+        ones = np.ones(cells.size, np.uint8)
+        membership = sparse.csc_array((ones, cells.ravel(), starts), (self.bins * latents, rows))
+        membership = membership.tocsr() if latents >= MANY_LATENTS else membership
+        self.membership = {np.dtype(t): membership.astype(t) for t in (np.float32, self.count_type)}
         self.root_counts = self._histograms(np.ones((rows, 1, 1), self.count_type))[0]
 
     def grow(self, residual: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -109,7 +109,7 @@ class TreeGrower:
     def _histograms(self, weights: np.ndarray) -> np.ndarray:
         """From (rows, nodes, trees) to (nodes, bins, latents, trees)."""
         flat = self.membership[weights.dtype] @ weights.reshape(self.rows, -1)
-        totals = flat.reshape(BINS, -1, *weights.shape[1:])
+        totals = flat.reshape(self.bins, -1, *weights.shape[1:])
         # Adding whole slices is vectorised, and cumsum along a leading axis is not.
         for previous, current in pairwise(totals):
             current += previous
@@ -118,9 +118,10 @@ class TreeGrower:
     def _best_cut(self, node: Node, residual: np.ndarray) -> tuple[Cut, np.ndarray]:
         trees = np.arange(len(residual))
         total, size = node.sums[-1, 0], np.maximum(node.counts[-1, 0], 1).astype(np.float32)
-        coarse = _gain(node.sums, node.counts.astype(np.float32), total, size)
-        best_latent = coarse.max(0).argmax(0)
-        best_edge = self.bin_ends[best_latent, coarse[:, best_latent, trees].argmax(0)]
+        best_latent = _best_latents(node, total, size)
+        best = (slice(None), best_latent, trees)
+        coarse = _gain(node.sums[best], node.counts[best].astype(np.float32), total, size)
+        best_edge = self.bin_ends[best_latent, coarse.argmax(0)]
 
         anchors = [Cut(best_latent, best_edge), *node.borders]
         latent, anchor = (np.stack(part, axis=1)[..., None] for part in zip(*anchors, strict=True))
@@ -139,12 +140,33 @@ class TreeGrower:
         fine *= self.can_cut.take(latent * self.rows + position)
 
         window, offset = np.divmod(fine.reshape(len(trees), -1).argmax(1), fine.shape[2])
-        gain, edge_gain = fine[trees, window, offset], coarse[:, best_latent, trees].max(0)
+        gain, edge_gain = fine[trees, window, offset], coarse.max(0)
         refined = gain >= edge_gain
         chosen = np.where(refined, position[trees, window, offset], best_edge)
         gain = np.maximum(gain, edge_gain) * size
         chosen[gain <= 0] = self.rows - 1
         return Cut(np.where(refined, latent[trees, window, 0], best_latent), chosen), gain
+
+
+def _best_latents(node: Node, total: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """For each tree, the latent with the best bin edge: `_gain` in place, a block at a time."""
+    bins, latents, trees = node.sums.shape
+    # Flat rows, since NumPy is slow to broadcast along a short last axis.
+    sums, counts = node.sums.reshape(bins, -1), node.counts.reshape(bins, -1)
+    sizes, means = np.tile(size, latents), np.tile(total / size, latents)
+    best, width = np.zeros_like(means), max(CACHED_CELLS // len(means), 1)
+    for start in range(0, bins, width):
+        left = counts[start : start + width].astype(np.float32)
+        balance = sizes - left
+        balance *= left
+        # With an empty side, what is divided by this is only rounding error.
+        np.maximum(balance, 1, out=balance)
+        left *= means
+        left -= sums[start : start + width]
+        left *= left
+        left /= balance
+        np.maximum(best, left.max(0), out=best)
+    return best.reshape(latents, trees).argmax(0)
 
 
 def _gain(sums: np.ndarray, counts: np.ndarray, total: np.ndarray, size: np.ndarray) -> np.ndarray:

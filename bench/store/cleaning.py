@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import PARTIAL_SUFFIX
-from .records import Manifest, Stacks
+from .records import Ending, Manifest, Stacks
 from .store import Store
 
 # Only files named as the store names them are ever removed.
@@ -25,23 +25,27 @@ class Usage:
 
 def usage(store: Store, forgotten: str | None = None) -> Usage:
     """The files of each sweep, and those that none uses once one has been `forgotten`."""
+    forgotten = forgotten and store.about.prefix + forgotten
     # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
-    folders = ("runs/*/*", "datasets/*", "checkpoints/*", "locks/*")
+    folders = ("runs/*/*", "datasets/*", "checkpoints/*", "locks/*", "endings/*", "underway/*")
     present = [
         p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)
     ]
     paths = [path for path in sorted(store.root.glob("sweeps/*.json")) if path.stem != forgotten]
-    manifests = [manifest for path in paths if (manifest := store.read(path, Manifest))]
+    manifests = {path.stem: found for path in paths if (found := store.read(path, Manifest))}
     if len(manifests) < len(paths):
         raise InputError("a stored sweep is damaged, so its runs are unknown; run it again first")
     used: set[str] = set()
     for path in store.stacks_paths():
         if path.stem.rpartition(".")[0] != forgotten:
-            used |= {stack.key for stack in (store.read(path, Stacks) or Stacks()).stacks}
+            stacks = (store.read(path, Stacks) or Stacks()).stacks
+            used |= {key for stack in stacks for key in (stack.key, stack.continues)}
     sweeps = {}
-    for manifest in manifests:
+    endings = [ending.stack for ending in store.documents("endings", Ending)]
+    for name, manifest in manifests.items():
         keys = manifest.run_keys | {info.yardstick_key for info in manifest.datasets}
-        sweeps[manifest.name] = [path for path in present if path.stem in keys]
+        keys |= {stack.key for stack in endings if not keys.isdisjoint(stack.runs)}
+        sweeps[name] = [path for path in present if path.stem in keys]
         used |= keys
     return Usage(
         sweeps, [path for path in present if path.stem not in used and not _in_progress(path)]

@@ -11,6 +11,7 @@ TRAILING = [
     "search",
     "chosen",
     "shipped",
+    "step",
 ]
 # The other columns of the leaderboard, and the endings of those that it has for each score.
 LEADERBOARD = [
@@ -22,5 +23,8 @@ LEADERBOARD = [
     "n_runs",
     "n_settings",
     "n_failed",
+    "n_stopped",
+    "n_unfinished",
+    "external",
 ]
 SUFFIXES = ["_sd", "_low", "_high", "_worst", "_failed", "_ceiling", "_chance"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..core import files
 from ..core.errors import InputError
-from .records import Manifest, Setting, Yardsticks
+from .records import Manifest, Setting, Yardsticks, keyed
 from .store import Store
 
 
@@ -31,7 +31,11 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
             require_same(f"metric {metric.name}", store, code=metric.code, options=metric.options)
         for d in manifest.datasets:
             require_same(
-                f"data set {d.label}", store, data_or_code=d.identity, factors=d.factors, **d.train
+                f"data set {d.label}",
+                store,
+                data_or_code=d.identity,
+                factors=d.factors,
+                **keyed(d.train),
             )
         for method in manifest.methods:
             require_same(f"method {method.label}", store, code=(method.plugin, method.code))
@@ -63,12 +67,13 @@ def merged_manifest(sources: list[tuple[Store, Manifest]], name: str) -> Manifes
 
 
 def copy_runs(source: Store, manifest: Manifest, target: Store) -> None:
-    """Copy the runs that `target` lacks. A finished run replaces a failed one."""
+    """Copy the runs that `target` lacks. A finished run replaces a failed or a shorter one."""
     for key in manifest.run_keys:
         run, present = source.run(key), target.intact_run(key)
         if run is None:
             continue
-        if present is None and (run.status == "failed" or source.intact_run(key)):
+        is_wanted = present is None or (run.status == "ok" and run.step > present.step)
+        if is_wanted and (run.status == "failed" or source.intact_run(key)):
             target.save_run(
                 key, run, source.arrays_path(key).read_bytes() if run.status == "ok" else None
             )

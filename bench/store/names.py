@@ -1,8 +1,6 @@
 """A sweep's name belongs to the file that first used it, so that no other replaces its tables."""
 
 import logging
-import os
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -11,14 +9,6 @@ from .records import FORMAT, Manifest
 from .store import Store
 
 log = logging.getLogger("disbench")
-
-
-def source_of(file: Path, store: Store) -> list[str]:
-    """Two paths to a sweep's file. One still holds if the results move, and one if both do."""
-    paths = [str(file.resolve())]
-    with suppress(ValueError):  # on Windows, there is no path from one drive to another
-        paths.append(os.path.relpath(file.resolve(), store.out.resolve()))
-    return paths
 
 
 def require_own_name(store: Store, manifest: Manifest) -> None:

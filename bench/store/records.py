@@ -66,6 +66,7 @@ class MethodInfo(BaseModel):
     stackable: bool = False
     title: str = ""  # for papers; it may hold LaTeX maths
     given: list[str] | None = None  # the hyperparameters that the sweep sets
+    external: dict[str, Any] | None = None  # the sweep's entry, for a model trained elsewhere
     origin: Origin = {}  # what `code` is a digest of
 
 
@@ -75,6 +76,7 @@ class NetworkInfo(BaseModel):
     stackable: bool
     relative_cost: float
     origin: Origin  # what `code` is a digest of
+    ignores_length: bool = False
 
 
 class MetricInfo(BaseModel):
@@ -106,6 +108,9 @@ class Setting:
     search_seeds: list[int] = field(default_factory=list)
     sees: dict[str, Any] = field(default_factory=dict)  # what training shows the method
     labels: int = 0  # how many there are, if it sees them
+    # Its key without `steps`, if a longer run would begin exactly as a shorter one does.
+    lineage: str = ""
+    auto_key: str = ""  # its key under `precision: auto`, where it names another precision
 
     @property
     def supervision(self) -> Supervision:
@@ -121,6 +126,14 @@ class Setting:
 
     def run_key(self, seed: int) -> str:
         return f"{self.key}-{seed}"
+
+
+class Point(BaseModel):
+    """A model's scores part of the way through its training."""
+
+    step: int
+    model_seed: int  # which tells the restarts of a run apart
+    scores: Scores
 
 
 class Run(Document):
@@ -150,6 +163,15 @@ class Run(Document):
     factor_scores: dict[str, dict[str, list[float]]] = {}  # by score key, then by score
     score_errors: dict[str, str] = {}
     peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
+    along: list[Point] = []
+    # The step at which it ran out of time, and the limit, if it did.
+    stopped_at: int | None = None
+    time_limit: float | None = None
+    external: bool = False  # only its codes are stored
+
+    @property
+    def step(self) -> int:
+        return self.train["steps"] if self.stopped_at is None else self.stopped_at
 
     @property
     def kept_seed(self) -> int:
@@ -184,6 +206,9 @@ class Manifest(Document):
     seeds: list[int] = []  # the reported ones
     networks: dict[str, NetworkInfo] = {}  # by the name that `train` gives
     benchmark: BenchmarkInfo | None = None
+    # Where its plug-ins are and its paths start: in full, and from the output folder.
+    folder: list[str] = []
+    time_limit: float | None = None
 
     def with_baselines(self) -> "Manifest":
         """With the benchmark's shipped methods and settings beside the sweep's own."""
@@ -255,6 +280,7 @@ class Stack(BaseModel):
     bf16: bool
     device: str = "cpu"
     recorded: bool = False  # otherwise it is one run, in plain PyTorch
+    continues: str = ""  # the key of an earlier stack whose last checkpoint it starts from
 
     @property
     def key(self) -> str:
@@ -267,11 +293,46 @@ class Stacks(Document):
     stacks: list[Stack] = []
 
 
+class Ending(Document):
+    """A stack whose last checkpoint is kept, so that its runs can be trained for longer."""
+
+    stack: Stack
+    lineages: list[str]  # one for each run, with its seed
+    steps: int
+    score_every: int | None
+    stopped: bool  # whether it ran out of time before those steps
+
+
+class Progress(BaseModel):
+    """How far a run has come."""
+
+    step: int
+    curves: dict[str, list[float | None]]  # each loss term's mean over the spans so far
+    along: list[Point]
+
+
+class Underway(Document):
+    """An unfinished stack's runs, by their keys."""
+
+    runs: dict[str, Progress] = {}
+
+
+class Marker(Document):
+    # For a folder that uses another's store: that folder, in full and from this one.
+    shared: list[str] = []
+    prefix: str = ""  # of this folder's sweeps there
+
+
 class Written(Document):
     """The output files that are disbench's to replace, and what they were made from."""
 
     files: dict[str, list[str]] = {}  # the checksums that each may have
     made_from: str = ""
+
+
+def keyed(train: dict[str, Any]) -> dict[str, Any]:
+    """The `train` keys that decide a result."""
+    return {key: value for key, value in train.items() if key != "score_every"}
 
 
 @cache

@@ -2,8 +2,11 @@
 
 import hashlib
 import logging
+import os
+import re
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,39 +17,92 @@ from safetensors import safe_open
 
 from ..core import files
 from ..core.errors import InputError
-from .records import FORMAT, Document, Manifest, Run
+from .records import FORMAT, Document, Manifest, Marker, Run
 
 D = TypeVar("D", bound=Document)
 log = logging.getLogger("disbench")
 CHECKSUM_BYTES = 32
+BY_SWEEP_NAME = ("sweeps", "stacks", "written")  # the other kinds are named by their content
+OTHER_FOLDERS = re.compile(r"@[0-9a-f]{8}@")
 
 
 class Store:
-    def __init__(self, out: Path) -> None:
-        self.out = out
-        self.root = out / "store"
+    """That of an output folder. With `shared`, or once it has been given, that of another one."""
+
+    def __init__(self, out: Path, shared: Path | None = None) -> None:
+        self.out, self.root = out, out / "store"
         self.marker = self.root / "format.json"
-        found = self.read(self.marker, Document) if self.marker.exists() else None
-        if found and found.format > FORMAT:
-            raise InputError(f"{self.root} has format {found.format}; upgrade disbench to open it")
+        self.about = self._read_marker(self.marker)
+        if shared is not None and not self._is_at(shared):
+            self._require_empty(shared)
+            self.about = Marker(shared=paths_to(shared, out), prefix=f"@{uuid.uuid4().hex[:8]}@")
+        elif self.about.shared and not (self._holder() / "store").is_dir():
+            raise InputError(f"{out} uses the store in {self.about.shared[0]}, which is not there")
+        if self.about.shared:
+            self.root = self._holder() / "store"
+            if self._read_marker(self.root / "format.json").shared:
+                raise InputError(f"{self.root.parent} itself uses another store; name that one")
+
+    def _read_marker(self, path: Path) -> Marker:
+        found = (self.read(path, Marker) if path.exists() else None) or Marker()
+        if found.format > FORMAT:
+            raise InputError(
+                f"{path.parent} has format {found.format}; upgrade disbench to open it"
+            )
+        return found
+
+    def _holder(self) -> Path:
+        """The output folder whose store this is."""
+        places = [self.out / path for path in reversed(self.about.shared)] or [self.out]
+        return next((place for place in places if (place / "store").is_dir()), places[-1])
+
+    def _is_at(self, folder: Path) -> bool:
+        return folder.resolve() == self._holder().resolve()
+
+    def _require_empty(self, shared: Path) -> None:
+        if self.about.shared:
+            raise InputError(f"{self.out} already uses the store in {self.about.shared[0]}")
+        if any(self.root.glob("sweeps/*.json")):
+            raise InputError(
+                f"{self.out} already has a store of its own. Choose a new --out; `disbench report "
+                f"{self.out} --out {shared}` copies its runs to the shared store."
+            )
 
     def create(self) -> None:
+        about = self.about.model_copy(update={"format": FORMAT})
+        markers = {self.root / "format.json": Marker(), self.marker: about}
         try:
-            self.root.mkdir(parents=True, exist_ok=True)
-            # Two commands may start at once, so the marker's own partial file does not count.
-            present = [p.name for p in self.root.iterdir() if p.suffix != files.PARTIAL_SUFFIX]
-            if present and not self.marker.exists():
-                raise InputError(
-                    f"{self.root} holds files that are not disbench's; use another --out"
-                )
-            self.write(self.marker, Document())
+            for path, marker in markers.items():
+                folder = path.parent
+                folder.mkdir(parents=True, exist_ok=True)
+                # Two commands may start at once, so the marker's own partial file does not count.
+                present = [p for p in folder.iterdir() if p.suffix != files.PARTIAL_SUFFIX]
+                if present and not path.exists():
+                    raise InputError(
+                        f"{folder} holds files that are not disbench's; use another --out"
+                    )
+                self.write(path, marker)
         except OSError as error:
             raise InputError(f"cannot write to {self.out}: {error.strerror}") from None
 
     def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
         if Path(key).name != key:
             raise InputError(f"{self.root} holds an invalid key, {key!r}")
-        return self.root.joinpath(kind, key[:2] if kind == "runs" else "", key + suffix)
+        name = self.about.prefix + key if kind in BY_SWEEP_NAME else key
+        return self.root.joinpath(kind, key[:2] if kind == "runs" else "", name + suffix)
+
+    def sweep_names(self) -> list[str]:
+        """Those of this output folder."""
+        stems = [path.stem for path in sorted(self.root.glob("sweeps/*.json"))]
+        if self.about.prefix:
+            return [
+                s.removeprefix(self.about.prefix) for s in stems if s.startswith(self.about.prefix)
+            ]
+        return [stem for stem in stems if not OTHER_FOLDERS.match(stem)]
+
+    def documents(self, kind: str, model: type[D]) -> list[D]:
+        found = (self.read(path, model) for path in sorted(self.root.glob(f"{kind}/*.json")))
+        return [document for document in found if document]
 
     def lock(self, key: str) -> FileLock:
         return FileLock(self.path("locks", key, ".lock"))
@@ -65,14 +121,14 @@ class Store:
         files.write(path, document.model_dump_json())
 
     def manifests(self) -> list[Manifest]:
-        found = (self.read(path, Manifest) for path in sorted(self.root.glob("sweeps/*.json")))
+        found = (self.read(self.path("sweeps", name), Manifest) for name in self.sweep_names())
         return [manifest for manifest in found if manifest]
 
     def forget(self, name: str) -> None:
         """Drop a sweep, so that its runs no longer count as used."""
         self.path("sweeps", name).unlink()
         for path in self.stacks_paths():
-            if path.stem.rpartition(".")[0] == name:
+            if path.stem.rpartition(".")[0] == self.about.prefix + name:
                 path.unlink()
 
     def stacks_paths(self) -> list[Path]:
@@ -141,6 +197,14 @@ class Store:
             path.unlink(missing_ok=True)
         else:
             files.write(path, hashlib.sha256(state).digest() + state)
+
+
+def paths_to(place: Path, out: Path) -> list[str]:
+    """Two paths. One still holds if the results move, and one if both do."""
+    paths = [str(place.resolve())]
+    with suppress(ValueError):  # on Windows, there is no path from one drive to another
+        paths.append(os.path.relpath(place.resolve(), out.resolve()))
+    return paths
 
 
 def _stat(path: Path) -> tuple[int, int]:

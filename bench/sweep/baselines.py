@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from ..core.errors import InputError
 from ..core.files import digest
 from ..store.records import BenchmarkInfo, Manifest, MethodInfo, Run, Setting
-from .benchmarks import FOLDER
+from . import reading
 from .entries import Benchmark
 
 Cell = tuple[str, str]  # a data set and a method
@@ -32,7 +32,7 @@ class Baseline(BaseModel):
 
 
 def results_file(benchmark: str) -> Path:
-    return FOLDER / f"{benchmark}.jsonl"
+    return reading.BENCHMARKS / f"{benchmark}.jsonl"
 
 
 def read_baselines(path: Path) -> dict[Cell, Baseline]:
@@ -108,7 +108,8 @@ def _add(
                 field: {dataset.score_keys[metric]: v for metric, v in run.get(field, {}).items()}
                 for field in BY_METRIC
             }
-            about = {"method": plugin, "options": {}, "train": {}, "shape": dataset.shape}
+            train = {"steps": setting.train["steps"]}
+            about = {"method": plugin, "options": {}, "train": train, "shape": dataset.shape}
             info.runs[setting.run_key(run["seed"])] = Run.model_validate(run | keyed | about)
 
 

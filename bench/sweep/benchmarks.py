@@ -4,46 +4,48 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import InputError, unknown
-from ..plugins.sources import SHIPPED, Kind
+from ..plugins.sources import Kind
+from . import external, reading
 from .entries import Benchmark, Entry, Sweep, at, entries_of, mapping, parse, require_known_keys
-from .reading import SweepFile, read_sweep
+from .reading import SweepFile, benchmark_names, read_sweep
+from .trials import narrowed, with_settings
 
-FOLDER = SHIPPED / "benchmarks"
 PROTOCOL_KEYS = ("seeds", "search_seeds", "datasets", "metrics", "rank_by", "select", "train")
 # The `train` keys that are a method's own design. The leaderboard shows what they cost.
-OWN_TRAIN_KEYS = ("lr", "schedule", "likelihood", "precision", "engine", "restarts")
+OWN_TRAIN_KEYS = ("lr", "schedule", "likelihood", "precision", "engine", "restarts", "score_every")
+# Those that change how a run is computed or watched, and not what it is.
+PRACTICAL_KEYS = ("precision", "engine", "score_every")
 REMEDY = "With `retrain: true`, every baseline is trained under your protocol."
 
 
-def benchmark_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
-
-
 def sweep_of(file: SweepFile) -> Sweep:
+    file = with_settings(file, file.trial) if file.trial else file
     content = mapping(file.content)
     require_known_keys(content)
     given = {key: value for key, value in content.items() if value is not None}
-    if "benchmark" in given:
-        return _under_benchmark(file, given)
-    if "retrain" in given:
+    if "retrain" in given and "benchmark" not in given:
         raise InputError("it retrains a benchmark's baselines, so it needs one", ("retrain",))
-    return parse(file)
+    sweep = _under_benchmark(file, given) if "benchmark" in given else parse(file)
+    return narrowed(sweep, file.trial) if file.trial else sweep
 
 
 def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     name = str(given["benchmark"]).lower().replace("-", "_")
     if name not in benchmark_names():
         raise InputError(unknown("benchmark", name, benchmark_names()), ("benchmark",))
-    protocol = read_sweep(FOLDER / f"{name}.yaml").content
+    protocol = read_sweep(reading.BENCHMARKS / f"{name}.yaml").content
     # From the shipped plug-ins, whatever files of the same names the user has.
     kinds: tuple[Kind, ...] = ("datasets", "metrics")
-    entries = {kind: entries_of(kind, protocol[kind], FOLDER) for kind in kinds}
-    baselines = entries_of("methods", protocol["baselines"], FOLDER)
+    entries = {kind: entries_of(kind, protocol[kind], reading.BENCHMARKS) for kind in kinds}
+    baselines = entries_of("methods", protocol["baselines"], reading.BENCHMARKS)
     if chosen := _chosen_datasets(given.get("datasets"), entries["datasets"]):
         entries["datasets"] = chosen
         del given["datasets"]
+    own_train = mapping(given.pop("train", None), "train")
+    practical = {key: own_train.pop(key) for key in PRACTICAL_KEYS if key in own_train}
+    given |= {"train": own_train} if own_train else {}
     changed = [key for key in PROTOCOL_KEYS if key in given]
-    if changed and given.get("retrain") is not True and not file.is_trial:
+    if changed and given.get("retrain") is not True and not file.trial:
         raise InputError(
             f"the benchmark fixes it, since its baselines were measured so. {REMEDY}", (changed[0],)
         )
@@ -58,9 +60,9 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     own = entries_of("methods", given["methods"], file.folder) if given.get("methods") else []
     _require_own_labels(own, baselines)
     untuned = [replace(entry, options=entry.options | {"tune": False}) for entry in retrained]
-    entries["methods"] = [*own, *untuned]
+    entries["methods"] = [_with_train(entry, practical) for entry in [*own, *untuned]]
     shipped = [] if changed else [entry for entry in baselines if entry not in retrained]
-    train = protocol.get("train", {}) | mapping(given.get("train"), "train")
+    train = protocol.get("train", {}) | own_train
     if "metrics" in changed:
         del protocol["rank_by"]
     sweep = parse(replace(file, content=protocol | given | {"train": train}), entries)
@@ -68,6 +70,14 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     labels = [entry.label for entry in retrained]
     benchmark = Benchmark(name, version, protocol["most_settings"], shipped, labels)
     return replace(sweep, benchmark=benchmark)
+
+
+def _with_train(entry: Entry, train: dict[str, Any]) -> Entry:
+    own = mapping(entry.options.get("train"), *entry.place, "train")
+    added = {key: value for key, value in train.items() if key not in entry.options}
+    if not added or entry.plugin.name == external.NAME:
+        return entry
+    return replace(entry, options=entry.options | {"train": added | own})
 
 
 def _chosen_datasets(given: Any, fixed: list[Entry]) -> list[Entry]:

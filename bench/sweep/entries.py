@@ -10,9 +10,10 @@ from typing import Annotated, Any
 from pydantic import Field, PositiveFloat
 
 from ..core.errors import InputError, unknown
-from ..plugins.finding import find
+from ..plugins.finding import find, snapshot_of_class
 from ..plugins.options import Configurable, options_of
 from ..plugins.sources import LISTED_KINDS, Kind, Plugin
+from . import external
 from .reading import Place, SweepFile
 
 MOST_RUNS = 1_000_000
@@ -63,6 +64,7 @@ class Sweep:
     entries: dict[Kind, list[Entry]]
     folder: Path
     benchmark: Benchmark | None = None
+    is_trial: bool = False
 
 
 @contextmanager
@@ -82,7 +84,7 @@ def mapping(value: Any, *place: object) -> dict[str, Any]:
 
 
 def require_known_keys(content: dict[str, Any]) -> None:
-    valid = [*options_of(_Keys), *LISTED_KINDS, "train", "benchmark", "retrain"]
+    valid = [*options_of(_Keys), *LISTED_KINDS, "train", "benchmark", "retrain", "folder"]
     for key in content:
         if key not in valid:
             raise InputError(unknown("key", key, valid), (key,))
@@ -114,7 +116,9 @@ def parse(file: SweepFile, known: dict[Kind, list[Entry]] | None = None) -> Swee
         if kind not in entries:
             entries[kind] = entries_of(kind, given.get(kind), file.folder)
     train = mapping(given.get("train"), "train")
-    return Sweep(**keys, train=train, entries=entries, folder=file.folder)
+    return Sweep(
+        **keys, train=train, entries=entries, folder=file.folder, is_trial=bool(file.trial)
+    )
 
 
 def _seeds(given: Any, first: int = 0) -> list[Any]:
@@ -131,26 +135,49 @@ def _seeds(given: Any, first: int = 0) -> list[Any]:
 def entries_of(kind: Kind, given: Any, folder: Path) -> list[Entry]:
     if not given:
         raise InputError(f"the sweep lists no {kind}; add a `{kind}:` key", (kind,))
+    entries: dict[str, Entry] = {}
+    for name, value, place in listed_entries(kind, given):
+        entry = _entry(kind, name, value, place, folder)
+        if entry.label in entries:
+            advice = f"rename one and add `use: {entry.plugin.name}`"
+            raise InputError(f"{entry.label!r} is listed twice; {advice}", place)
+        entries[entry.label] = entry
+    return list(entries.values())
+
+
+def listed_entries(kind: Kind, given: Any) -> list[tuple[Any, Any, Place]]:
+    """Each name with its options, from a name, a list or a mapping."""
     if isinstance(given, str):
         given = [name.strip() for name in given.split(",")]
+    if isinstance(given, type):
+        given = [given]
+    if not isinstance(given, list | tuple):
+        return [(name, value, (kind, _label(name))) for name, value in mapping(given, kind).items()]
     listed: list[tuple[Any, Any, Place]] = []
-    if isinstance(given, list | tuple):
-        for number, item in enumerate(given):
-            pairs = item if isinstance(item, dict) else {str(item): None}
-            listed += [(name, value, (kind, number, name)) for name, value in pairs.items()]
-    else:
-        listed = [(name, value, (kind, name)) for name, value in mapping(given, kind).items()]
-    entries: dict[str, Entry] = {}
-    for name, value, place in listed:
-        options = mapping(value, *place)
-        # `use` lets a data set or method appear more than once, under labels of the user's own.
-        used = options.pop("use", None) if kind != "metrics" else None
-        with at(*place):
-            plugin = find(kind, str(used or name), folder)
-        label = str(name) if used else plugin.name
-        if label in entries:
-            raise InputError(
-                f"{label!r} is listed twice; rename one and add `use: {plugin.name}`", place
-            )
-        entries[label] = Entry(label, plugin, options, place)
-    return list(entries.values())
+    for number, item in enumerate(given):
+        pairs = (
+            item
+            if isinstance(item, dict)
+            else {item if isinstance(item, type) else str(item): None}
+        )
+        listed += [(name, value, (kind, number, _label(name))) for name, value in pairs.items()]
+    return listed
+
+
+def _entry(kind: Kind, name: Any, value: Any, place: Place, folder: Path) -> Entry:
+    options = {"use": value} if isinstance(value, type) else mapping(value, *place)
+    # `use` lets a data set or method appear more than once, under labels of the user's own.
+    used = options.pop("use", None) if kind != "metrics" or isinstance(value, type) else None
+    source, label = used or name, _label(name)
+    with at(*place):
+        if isinstance(source, type):
+            plugin = snapshot_of_class(kind, source, folder)
+        elif kind == "methods" and not used and external.is_meant(label, options, folder):
+            return Entry(label, external.plugin_for(options, folder), options, place)
+        else:
+            plugin = find(kind, str(source), folder)
+    return Entry(label if used else plugin.name, plugin, options, place)
+
+
+def _label(name: Any) -> str:
+    return name.__name__ if isinstance(name, type) else str(name)

@@ -12,6 +12,8 @@ from .methods import Grid
 
 def require_supplied(grid: Grid, data: OpenDataset, label: str, supplied: set[Sees]) -> None:
     """`supplied` holds what this data set is already known to give."""
+    if grid.method.info.external is not None:
+        return
     place, seen = grid.method.entry.place, grid.all_seen(data.shape)
     supervisions = {sees.supervision for sees in seen}
     if len(supervisions) > 1:

@@ -1,24 +1,39 @@
 """A sweep's methods, their grids, and the key of each setting."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from ..core.errors import InputError, unknown
 from ..core.files import digest
 from ..core.supervision import EXAMPLES, Labels, Sees, as_record
 from ..plugins.file_options import named_files
+from ..plugins.length import ignores_length
 from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import for_data, options_of, values_of
 from ..plugins.origins import code_origin
-from ..store.records import DatasetInfo, MethodInfo, NetworkInfo, Setting
+from ..store.records import DatasetInfo, MethodInfo, NetworkInfo, Setting, keyed
+from ..train.external import External
 from ..train.method import Method, says_stackable, seen_by, takes_steps
 from ..train.settings import TrainSettings
+from . import external
 from .axes import Axes, axes_of, combinations, count, labelled, split_entry
-from .entries import Entry, Sweep, at
+from .entries import Entry, Sweep, at, mapping
 from .titles import checked_title, own_title
 
 # The `train` keys that mean nothing to a method without gradient steps.
-STEP_KEYS = ("steps", "batch_size", "lr", "schedule", "precision", "restarts", "engine")
+STEP_KEYS = (
+    "steps",
+    "batch_size",
+    "lr",
+    "schedule",
+    "precision",
+    "restarts",
+    "engine",
+    "score_every",
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,10 @@ class MethodEntry:
     datasets: list[str] | None  # the only ones to train on
     info: MethodInfo
 
+    @cached_property
+    def ignores_length(self) -> bool:
+        return self.info.takes_steps and ignores_length(self.entry.plugin)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -39,6 +58,7 @@ class Grid:
     method: MethodEntry
     own: Axes
     train: Axes
+    seeds: list[int]  # the reported ones
     always_searches: bool = False  # as under a benchmark
 
     @property
@@ -52,7 +72,7 @@ class Grid:
     def runs(self, sweep: Sweep) -> int:
         if self.is_search:
             return self.size * len(sweep.search_seeds) + len(sweep.seeds)
-        return self.size * len(sweep.seeds)
+        return self.size * len(self.seeds)
 
     def settings(
         self, dataset: DatasetInfo, sweep: Sweep, networks: dict[str, NetworkInfo]
@@ -66,7 +86,7 @@ class Grid:
         }
         # The winner of a search gets the reported seeds once it is known.
         search_seeds = sweep.search_seeds if self.is_search else []
-        seeds, label = search_seeds or sweep.seeds, method.info.label
+        seeds, label = search_seeds or self.seeds, method.info.label
         settings, trains = [], list(combinations(self.train))
         for options in combinations(self.own):
             files: dict[str, Any] = {}
@@ -78,9 +98,18 @@ class Grid:
                 network = networks[train["network"]]
                 # What cannot be stacked trains the same under either engine.
                 stacks = method.info.stackable and network.stackable
-                effective = train if stacks else train | {"engine": "plain"}
+                effective = keyed(train if stacks else train | {"engine": "plain"})
                 code = [method.info.code, network.code]
-                key = digest(dataset.identity, code, options | files, effective)
+                key_with = partial(digest, dataset.identity, code, options | files)
+                key, lineage, auto_key = key_with(effective), "", ""
+                if (
+                    train["schedule"] == "constant"
+                    and method.ignores_length
+                    and network.ignores_length
+                ):
+                    lineage = key_with(effective | {"steps": None})
+                if train["precision"] != "auto":
+                    auto_key = key_with(effective | {"precision": "auto"})
                 settings.append(
                     Setting(
                         key,
@@ -94,6 +123,8 @@ class Grid:
                         search_seeds,
                         record,
                         label_count,
+                        lineage,
+                        auto_key,
                     )
                 )
         return settings
@@ -103,6 +134,9 @@ class Grid:
 
     def _sees(self, options: dict[str, Any], shape: tuple[int, ...]) -> Sees:
         cls = self.method.cls
+        if issubclass(cls, External):
+            with at(*self.method.entry.place, "supervision"):
+                return external.declared_supervision(self.method.entry.options)
         if cls.sees is Method.sees:  # spares validating every setting of a large grid
             return EXAMPLES
         with at(*self.method.entry.place), blamed_on(self.method.entry.plugin):
@@ -112,7 +146,7 @@ class Grid:
         """The `train` keys that tell a setting from the others, or the method from the protocol."""
         cls, shown = self.method.cls, []
         own_restarts = [for_data(cls.restarts, dataset.shape)]
-        for key, values in self.train.items():
+        for key, values in keyed(self.train).items():
             varies, departs = len(values) > 1, values != dataset.train[key]
             overrules_method = key == "restarts" and values != own_restarts
             matters = takes_steps(cls) or key not in STEP_KEYS
@@ -136,7 +170,12 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
             if name not in labels:
                 raise InputError(unknown("data set", name, labels), (*entry.place, "datasets"))
     reserved = ["tune", "datasets"] if "title" in options_of(cls) else ["tune", "datasets", "title"]
+    is_external = issubclass(cls, External)
+    tune, reserved = (False, list(external.KEYS)) if is_external else (tune, reserved)
     own, train = split_entry(cls, entry, sweep.folder, *reserved)
+    if is_external:
+        arguments = mapping(entry.options.get("arguments"), *entry.place, "arguments")
+        own = axes_of(cls, {"arguments": arguments}, entry.place, sweep.folder)
     with at(*entry.place, "title"):
         # A label of the user's own tells an entry from others of the same plug-in.
         title = own_title(cls) if entry.label == entry.plugin.name else ""
@@ -154,6 +193,7 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
         tuned=tune,
         title=title,
         given=list(own),
+        external=to_jsonable_python(entry.options, fallback=repr) if is_external else None,
     )
     lengths = train.get("steps", []) if takes_steps(cls) else []
     if len(lengths) < 2:
@@ -168,18 +208,24 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
     return entries
 
 
-def grid_of(
-    method: MethodEntry, shape: tuple[int, ...], shared: Axes, given: Axes, sweep: Sweep
-) -> Grid:
-    """`shared` is the data set's protocol, and `given` the part of it that the user wrote."""
-    cls, place = method.cls, method.entry.place
+def grid_of(method: MethodEntry, dataset: DatasetInfo, given: Axes, sweep: Sweep) -> Grid:
+    """`given` is the part of the data set's protocol that the user wrote."""
+    cls, place, shape = method.cls, method.entry.place, dataset.shape
     defaults = {name: option.default for name, option in options_of(cls).items()}
     if method.tune:
         defaults |= cls.grid
     suited = {name: for_data(value, shape, method.own) for name, value in defaults.items()}
-    own = axes_of(cls, suited, place, sweep.folder)
-    train = shared | {"restarts": [for_data(cls.restarts, shape)]} | given | method.train
+    own, seeds = axes_of(cls, suited, place, sweep.folder) | method.own, sweep.seeds
+    train = dataset.train | {"restarts": [for_data(cls.restarts, shape)]} | given | method.train
+    if len(train["score_every"]) > 1:
+        raise InputError("`score_every` takes one value", place)
     if not takes_steps(cls):
         unused = values_of(TrainSettings(shape))
         train |= {key: [unused[key]] for key in STEP_KEYS}
-    return Grid(method, own | method.own, train, always_searches=bool(sweep.benchmark))
+    if issubclass(cls, External):
+        with at(*place):
+            rows, options = dataset.scored_rows, method.entry.options
+            files = external.files_by_seed(options, dataset.label, rows, seeds, sweep.folder)
+        own["files"], seeds = [files], seeds[: len(files) or 1]
+        train = {key: values[:1] for key, values in train.items()}  # none of them reaches it
+    return Grid(method, own, train, seeds, always_searches=bool(sweep.benchmark))

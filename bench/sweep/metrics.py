@@ -101,7 +101,7 @@ def _metric(entry: Entry, sweep: Sweep) -> tuple[MetricSpec, MetricInfo]:
     axes = axes_of(cls, entry.options, entry.place, sweep.folder)
     if count(axes) > 1:
         raise InputError("a metric takes one value for each option")
-    if cls.needs == "seeds" and len(sweep.seeds) < 2:
+    if cls.needs == "seeds" and len(sweep.seeds) < 2 and not sweep.is_trial:
         raise InputError(f"{entry.label} compares seeds, so it needs at least 2")
     metric = cls(**next(combinations(axes)))
     options = values_of(metric)

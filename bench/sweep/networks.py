@@ -5,6 +5,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.files import digest
 from ..plugins.finding import find
+from ..plugins.length import ignores_length
 from ..plugins.loading import load_class
 from ..plugins.origins import code_origin
 from ..plugins.sources import Plugin
@@ -35,4 +36,5 @@ class Networks:
             stackable=cls.says_stackable(),
             relative_cost=cls.relative_cost,
             origin=origin,
+            ignores_length=ignores_length(plugin),
         )

@@ -1,5 +1,6 @@
 """From a sweep to the runs that it asks for. Everything that can be refused is refused here."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from ..scoring.yardsticks import noise_sample
 from ..store.records import (
     DatasetInfo,
     Manifest,
+    Run,
     Setting,
     library_versions,
 )
+from ..store.store import Store
 from ..train.method import suits
 from .axes import train_axes
 from .baselines import shipped_results
@@ -35,9 +38,23 @@ class Plan:
     methods: dict[str, Plugin]
     networks: dict[str, Plugin]
     metrics: dict[str, MetricSpec]
-    time_limit: float | None
     folder: Path  # the sweep file's
     notes: list[str]  # for the user, on what is left out
+
+    def applicable(self, dataset: str, *needs: str) -> dict[str, MetricSpec]:
+        """The metrics that have one of these needs, and that apply to the data set."""
+        info, infos = self.manifest.dataset(dataset), self.manifest.metrics
+        return {
+            m.name: self.metrics[m.name] for m in infos if m.needs in needs and info.applies(m.name)
+        }
+
+    def stored_run(self, store: Store, setting: Setting, key: str) -> Run | None:
+        """The stored run, if it has all that this plan asks of it."""
+        run, score_every = store.reusable_run(key), setting.train["score_every"]
+        if run is None or (score_every and run.train.get("score_every") != score_every):
+            return None
+        has_more_time = (self.manifest.time_limit or math.inf) > (run.time_limit or math.inf)
+        return None if has_more_time else run
 
     def trained_by(self, setting: Setting) -> Plugin:
         return self.methods[setting.method].on(self.networks[setting.train["network"]])
@@ -59,11 +76,14 @@ def plan(sweep: Sweep) -> Plan:
         with at(*variant.entry.place):
             data = OpenDataset(variant.spec)
             shared = default_train(data, sweep) | variant.train
+            info = variant.info(data, shared, metrics.infos)
             own, shipped = (
-                [grid_of(m, data.shape, shared, variant.train, sweep) for m in users]
+                [grid_of(m, info, variant.train, sweep) for m in users]
                 for users in (_users(group, variant, data, notes) for group in (methods, baselines))
             )
             if not own and not shipped:
+                if sweep.is_trial:
+                    continue
                 raise InputError("no method trains on it")
             supplied: set[Sees] = set()
             for grid in own + shipped:
@@ -73,7 +93,6 @@ def plan(sweep: Sweep) -> Plan:
                 if benchmark and benchmark.version:
                     require_equal_terms(grid, shared, benchmark)
             latents = max(max(grid.train["latents"]) for grid in own + shipped)
-            info = variant.info(data, shared, metrics.infos)
             info.inapplicable = metrics.inapplicable(data, latents)
             factors_alone = noise_sample(data.scored_values, data.factors, 1)
             doubts = doubts_about(factors_alone, data.scored_rows)
@@ -93,6 +112,7 @@ def plan(sweep: Sweep) -> Plan:
         datasets=infos,
         methods=[method.info for method in methods],
         networks=networks.infos,
+        time_limit=sweep.time_limit,
         metrics=metrics.infos,
         settings=[s for info, grid in grids for s in grid.settings(info, sweep, networks.infos)],
     )
@@ -107,8 +127,7 @@ def plan(sweep: Sweep) -> Plan:
             f"This is not the protocol of {benchmark.name}, so no shipped result is shown."
         )
     plugins = {method.info.label: method.entry.plugin for method in methods}
-    limit, folder = sweep.time_limit, sweep.folder
-    return Plan(manifest, specs, plugins, networks.plugins, metrics.specs, limit, folder, notes)
+    return Plan(manifest, specs, plugins, networks.plugins, metrics.specs, sweep.folder, notes)
 
 
 def _users(
@@ -136,6 +155,14 @@ def _require_runnable(methods: list[MethodEntry], grids: list[Grid], sweep: Swee
         if method.info.label not in used:
             problem = f"it is only for {method.cls.only_for}, and no data set holds them"
             raise InputError(problem, method.entry.place)
+    for method in methods:
+        codes = (method.info.external or {}).get("codes")
+        uses = sum(grid.method is method for grid in grids)
+        if codes and uses > 1 and "{dataset}" not in str(codes):
+            problem = (
+                "codes are those of one data set; name it under `datasets`, or write {dataset}"
+            )
+            raise InputError(f"{problem} in their path", method.entry.place)
     runs = sum(grid.runs(sweep) for grid in grids)
     if runs > MOST_RUNS:
         raise InputError(f"the sweep asks for {runs:,} runs, past the limit of {MOST_RUNS:,}")

@@ -7,8 +7,11 @@ from typing import Any
 
 import yaml
 
-from ..core.errors import InputError
+from ..core.errors import InputError, unknown
+from ..plugins.sources import SHIPPED
 
+STUDIES, BENCHMARKS = SHIPPED / "sweeps", SHIPPED / "benchmarks"
+STARTER = STUDIES / "starter"
 MOST_BYTES = 2**20
 MOST_DEPTH = 20
 MOST_VALUES = 200_000  # after aliases are expanded
@@ -18,13 +21,22 @@ WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 Place = tuple[object, ...]
 
 
+@dataclass(frozen=True)
+class Trial:
+    """How the command line changes a sweep. Its tables then get a name of their own."""
+
+    seeds: int | None = None
+    only: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()  # each is KEY=VALUE
+
+
 @dataclass
 class SweepFile:
     content: Any
     folder: Path  # plug-ins and relative paths are looked for here
     path: Path | None = None
     marks: dict[Place, yaml.Mark] = field(default_factory=dict)
-    is_trial: bool = False  # the command line has changed it
+    trial: Trial | None = None
 
     def located(self, error: InputError) -> InputError:
         """The error, starting with its place in the file."""
@@ -34,14 +46,45 @@ class SweepFile:
         return InputError(f"{where}: {keys + ': ' if keys else ''}{error}")
 
 
+def shipped_studies() -> dict[str, Path]:
+    """By name. Those in a folder have plug-ins of their own there."""
+    return {path.stem: path for path in sorted(STUDIES.rglob("*.yaml")) if path.parent != STARTER}
+
+
+def benchmark_names() -> list[str]:
+    return sorted(path.stem for path in BENCHMARKS.glob("*.yaml"))
+
+
+def find_sweep(path: Path) -> SweepFile:
+    """The file, or else the shipped study or benchmark of this name."""
+    name = str(path)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return read_sweep(path)
+    if name in benchmark_names():
+        return SweepFile({"name": name, "benchmark": name}, Path.cwd())
+    if name not in shipped_studies():
+        names = [*shipped_studies(), *benchmark_names()]
+        raise InputError(f"there is no file {name}, and it is an {unknown('study', name, names)}")
+    return read_sweep(shipped_studies()[name])
+
+
 def read_sweep(path: Path) -> SweepFile:
     try:
-        with path.open("rb") as file:
-            raw = file.read(MOST_BYTES + 1)
+        with path.open("rb") as stream:
+            raw = stream.read(MOST_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(raw) > MOST_BYTES:
         raise InputError(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB")
+    file = parse_yaml(raw, path)
+    if isinstance(file.content, dict) and file.content.get("folder"):
+        file.folder = (file.folder / Path(str(file.content["folder"])).expanduser()).resolve()
+        if not file.folder.is_dir():
+            raise file.located(InputError(f"{file.folder} is not a folder", ("folder",)))
+    return file
+
+
+def parse_yaml(raw: bytes, path: Path) -> SweepFile:
     builder = _Builder(path)
     try:
         root = yaml.compose(raw, _ShallowLoader)

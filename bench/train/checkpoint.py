@@ -14,6 +14,7 @@ def save_trainer(trainer: Trainer) -> Tensors:
         return {"about": json_tensor({"lost": str(reason)})}
     about = {
         "step": trainer.step,
+        "steps": trainer.steps,
         "terms": trainer.engine.terms,
         "errors": [*trainer.errors.items()],
     }
@@ -30,4 +31,4 @@ def restore_trainer(trainer: Trainer, saved: Tensors) -> None:
         raise StateLost(f"{place} cannot be put back as it was")
     trainer.step, trainer.errors = about["step"], dict(about["errors"])
     trainer.engine.terms = about["terms"]
-    trainer.curves.totals = saved["totals"].to(trainer.recipe.device, copy=True)
+    trainer.curves.take_over(saved["totals"], about.get("steps", trainer.steps), trainer.step)

@@ -1,11 +1,10 @@
 """Each loss term's mean over consecutive spans of steps."""
 
-import math
-
 import torch
 from torch import Tensor
 
-MOST_SPANS = 100
+from ..core.spans import MOST_SPANS, span_ends
+
 FINAL_SHARE = 1 / 20
 
 
@@ -27,16 +26,29 @@ class Curves:
             return []
         return (~self.totals[span].isfinite()).nonzero().tolist()
 
-    def means(self, model: int) -> Tensor:
-        """(terms, spans)."""
-        edges = [math.ceil(span * self.steps / self.spans) for span in range(1, self.spans + 1)]
-        lengths = torch.tensor([0, *edges]).diff()
-        return self.totals[:, model].cpu().T / lengths
+    def means(self, model: int, step: int | None = None) -> Tensor:
+        """(terms, spans). With `step`, only as far as that, which may cut the last span short."""
+        edges = torch.tensor([0, *span_ends(self.steps)]).clamp(
+            max=self.steps if step is None else step
+        )
+        lengths = edges.diff()
+        return (self.totals[:, model].cpu().T / lengths)[:, lengths > 0]
 
-    def final_loss(self, model: int) -> float:
+    def final_loss(self, model: int, step: int | None = None) -> float:
         """The mean loss over the last twentieth of training."""
         spans = max(int(self.spans * FINAL_SHARE), 1)
-        return float(self.means(model)[:, -spans:].mean(1).sum())
+        return float(self.means(model, step)[:, -spans:].mean(1).sum())
+
+    def take_over(self, totals: Tensor, steps: int, step: int) -> None:
+        """From a run of `steps` that had come to `step`, sharing out its spans among these."""
+        totals = totals.to(self.totals.device, copy=True)
+        if steps == self.steps:
+            self.totals = totals
+            return
+        old, new = (torch.tensor([0, *span_ends(n)]).clamp(max=step) for n in (steps, self.steps))
+        overlaps = new[1:, None].minimum(old[1:]) - new[:-1, None].maximum(old[:-1])
+        shares = overlaps.clamp(min=0) / old.diff().clamp(min=1)
+        self.totals = torch.tensordot(shares.to(totals), totals, dims=1)
 
     def _span_of(self, step: int) -> int:
         return step * self.spans // self.steps

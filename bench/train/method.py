@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WrongReturn
 from ..core.supervision import EXAMPLES, Sees
 from ..plugins.options import Configurable
 from .setup import Setup
@@ -119,17 +119,15 @@ class Method(Configurable, nn.Module):
     def forward(self, x: Tensor, step: Step) -> Terms:
         terms = self.loss(x, step)
         if not isinstance(terms, dict) or not terms:
-            raise TypeError("loss() must return a dict of named terms, such as {'kl': kl}")
+            raise WrongReturn(self.loss, "a dict of named terms, such as {'kl': kl}", terms)
         sees_pairs = self.sees.supervision == "pairs"
         shapes = [(), (len(x),), (len(x) // 2,)] if sees_pairs else [(), (len(x),)]
         for name, term in terms.items():
             # Averaging over pixels by accident would silently rescale every other weight.
             if not isinstance(term, Tensor) or term.shape not in shapes:
-                found = tuple(term.shape) if isinstance(term, Tensor) else type(term).__name__
-                raise TypeError(
-                    f"loss term {name!r} must be a tensor holding a scalar or one value "
-                    f"per {'pair or ' if sees_pairs else ''}example, not {found}"
-                )
+                each = "pair or example" if sees_pairs else "example"
+                wanted = f"its term {name!r} as a tensor holding a scalar or one value per {each}"
+                raise WrongReturn(self.loss, wanted, term)
         return {name: term.mean() for name, term in terms.items()}
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from ..core.batch import Batch
+from ..core.errors import WrongReturn
 from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed, seed_global_generators
 from . import rates
 from .engine import making_tensors_on
@@ -95,10 +96,10 @@ def optimizers_of(instance: Instance) -> list[Optimizer]:
         optimizers = instance.model.optimizers(instance.recipe.train["lr"])
     is_list = isinstance(optimizers, list | tuple)
     if not is_list or not all(hasattr(optimizer, "param_groups") for optimizer in optimizers):
-        raise TypeError(
-            "optimizers() must return a list of optimisers; "
-            "keep a scheduler in an attribute, and step it in after_step()"
+        wanted = (
+            "a list of optimisers (keep a scheduler in an attribute, and step it in after_step())"
         )
+        raise WrongReturn(instance.model.optimizers, wanted, optimizers)
     return list(optimizers)
 
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, SupportsFloat
 
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
+from ..core.errors import WrongReturn
 from .method import Method
 
 # Kept in each parameter group that follows the sweep's schedule, so they are saved along with it.
@@ -24,10 +25,17 @@ def leave_to_schedulers(reachable: list[Any]) -> None:
                 group[OWN] = True
 
 
+def lr_factor(model: Method, progress: float, schedule: str) -> float:
+    factor: Any = model.lr_factor(progress, schedule)
+    if not isinstance(factor, SupportsFloat):
+        raise WrongReturn(model.lr_factor, "a number", factor)
+    return float(factor)
+
+
 def follow_schedule(groups: list[Group], model: Method, progress: float, schedule: str) -> None:
     """Set this step's rate in the groups whose rate the method has never set."""
     if scheduled := [group for group in groups if not _is_own(group)]:
-        factor = model.lr_factor(progress, schedule)
+        factor = lr_factor(model, progress, schedule)
         for group in scheduled:
             group["lr"] = group[LATEST] = group.setdefault(FIRST, float(group["lr"])) * factor
 
@@ -39,7 +47,7 @@ def own_rates_scaled(groups: list[Group], model: Method, progress: float) -> Ite
     It holds for the update only, since many schedulers compute each rate from the last one.
     """
     own = [group for group in groups if _is_own(group) and group.get("lr") is not None]
-    factor = model.lr_factor(progress, "constant") if own else 1
+    factor = lr_factor(model, progress, "constant") if own else 1
     rates = [(group, group["lr"], group["lr"] * factor) for group in own if factor != 1]
     for group, _, scaled in rates:
         group["lr"] = scaled

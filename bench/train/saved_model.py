@@ -1,14 +1,15 @@
 """A trained model as tensors, and the same model again from them, checked."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.parameter import is_lazy
 
-from ..core.errors import InputError
+from ..core.errors import InputError, WrongReturn
 from ..core.noise import global_generators_kept, seed_global_generators
 from ..plugins.loading import blamed_on
 from .arrays import Tensors, from_group, in_group
@@ -29,11 +30,38 @@ REMEDY = (
 
 @torch.no_grad()
 def encode(instance: Instance, batches: Iterable[Tensor]) -> Tensor:
+    parts = []
     with instance.running():
-        codes = torch.cat([instance.model.encode(batch) for batch in batches])
-    if codes.ndim != 2:
-        raise TypeError(f"encode() must return (B, K) codes, not {tuple(codes.shape)}")
-    return codes.float()
+        for batch in batches:
+            codes = instance.model.encode(batch)
+            if not isinstance(codes, Tensor) or codes.ndim != 2 or len(codes) != len(batch):
+                raise WrongReturn(_behind(instance.model, "encode"), "(B, K) codes", codes)
+            parts.append(codes.float())
+    return torch.cat(parts)
+
+
+def decode(instance: Instance, z: Tensor) -> Tensor:
+    with instance.running():
+        examples = instance.model.decode(z)
+    if not isinstance(examples, Tensor) or examples.numel() != len(z) * instance.model.setup.size:
+        wanted = f"a batch of examples of shape {instance.recipe.shape}"
+        raise WrongReturn(_behind(instance.model, "decode"), wanted, examples)
+    return examples
+
+
+def prior(instance: Instance, count: int) -> Tensor:
+    with instance.running():
+        codes = instance.model.prior(count)
+    if not isinstance(codes, Tensor):
+        raise WrongReturn(instance.model.prior, "a tensor of (count, K) codes", codes)
+    return codes
+
+
+def _behind(model: Method, name: str) -> Callable[..., Any]:
+    """The author's function: `encode` or `decode`, or else the network that the default calls."""
+    is_default = getattr(type(model), name) is getattr(Method, name)
+    network = getattr(model, f"{name}r", None)
+    return getattr(network, "forward", network) if is_default and network else getattr(model, name)
 
 
 def save_model(instance: Instance, examples: Tensor) -> Tensors:
@@ -116,9 +144,8 @@ def _outputs(instance: Instance, x: Tensor, codes: Tensor | None = None) -> Tens
     seed_global_generators(0)
     outputs = {"codes": encode(instance, [x.clone()])}
     if has_decoder(instance.model):
-        with instance.running():
-            z = outputs["codes"] if codes is None else codes
-            outputs["reconstructions"] = instance.model.decode(z.clone()).float()
+        z = outputs["codes"] if codes is None else codes
+        outputs["reconstructions"] = decode(instance, z.clone()).float()
     return outputs
 
 

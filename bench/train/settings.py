@@ -20,6 +20,7 @@ class TrainSettings(Configurable):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     restarts: Annotated[int, Field(ge=1, le=256)] = 1
     engine: Literal["auto", "plain"] = "auto"
+    score_every: Annotated[int, Field(ge=1)] | None = None  # steps; it changes no result
 
     def __init__(self, shape: tuple[int, ...], **options: Any) -> None:
         self.configure(options, shape)

@@ -1,11 +1,13 @@
 """What a method is told about its task, and where it gets its networks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
 
+from ..core.errors import WrongReturn
 from .layers import MixedPrecision
 from .network import Network
 
@@ -55,11 +57,17 @@ class Setup:
         return math.prod(self.shape)
 
     def encoder(self, outputs: int | None = None) -> nn.Module:
-        return self.network.encoder(self, outputs or self.latents)
+        return _module(self.network.encoder, self, outputs or self.latents)
 
     def decoder(self) -> nn.Module:
-        return self.network.decoder(self)
+        return _module(self.network.decoder, self)
 
     def network_of(self, *layers: nn.Module) -> nn.Sequential:
         """Layers that are initialised like the convolutional pair's, and follow `precision`."""
         return MixedPrecision(*layers, bf16=self.bf16)
+
+
+def _module(make: Callable[..., nn.Module], *arguments: Any) -> nn.Module:
+    if not isinstance(module := make(*arguments), nn.Module):
+        raise WrongReturn(make, "a torch module", module)
+    return module

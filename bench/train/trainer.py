@@ -14,6 +14,8 @@ from .curves import Curves
 from .engine import Engine, TrainingData
 from .instance import Instance
 from .method import Method, takes_steps
+from .plain import Plain
+from .state.capturing import StateLost
 
 FIT_ROWS = 10_000
 FIT_VALUES = 2**25
@@ -52,7 +54,25 @@ class Trainer:
 
     def fit(self, row: int) -> Instance:
         """Make a model that has taken its steps ready to encode, on the CPU."""
-        instance = self.engine.instances[row]
+        return self._fitted(self.engine.instances[row])
+
+    def fitted_copy(self, row: int) -> Instance:
+        """The same for a copy, so that training goes on undisturbed. It may raise StateLost."""
+        original = self.engine.instances[row]
+        copy = Instance(self.recipe, original.member)
+        if isinstance(self.engine, Plain):
+            state = self.engine.state()
+            state.require_complete()
+            if place := Plain(copy).restore(state.copy()):
+                raise StateLost(f"{place} cannot be copied")
+        else:
+            # A recorded model keeps all its state in tensors, though not all in its state dict.
+            own, copied = ([*i.model.parameters(), *i.model.buffers()] for i in (original, copy))
+            for source, target in zip(own, copied, strict=True):
+                target.detach().copy_(source.detach())
+        return self._fitted(copy)
+
+    def _fitted(self, instance: Instance) -> Instance:
         model = instance.model
         with instance.running(), torch.no_grad():
             model.cpu().eval()

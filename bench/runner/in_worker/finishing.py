@@ -3,6 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from safetensors.torch import load
@@ -13,10 +14,12 @@ from ...core.noise import seed_global_generators
 from ...data.opened import OpenDataset
 from ...plugins.file_options import require_same_files
 from ...scoring.decoder import Decoder
+from ...scoring.metric import Sample
 from ...train.arrays import in_group, to_bytes
+from ...train.external import External
 from ...train.instance import Instance
 from ...train.method import has_decoder
-from ...train.saved_model import encode, load_model, save_model
+from ...train.saved_model import decode, encode, load_model, prior, save_model
 from ...train.trainer import Diverged, Trainer
 from .exhibits import run_exhibits
 from .jobs import Finished, TrainingJob
@@ -39,7 +42,9 @@ class Attempt:
 
     @property
     def final_loss(self) -> float:
-        return self.trainer.curves.final_loss(self.row) if self.trainer else math.inf
+        if self.trainer is None:
+            return math.inf
+        return self.trainer.curves.final_loss(self.row, self.trainer.step)
 
     def fitted(self) -> "Attempt":
         if self.trainer is None:
@@ -61,36 +66,42 @@ def finish(job: TrainingJob, number: int, attempt: Attempt) -> Finished:
         return Finished(job.record(job.runs[number], describe(error, job.recipe.plugin.files)))
 
 
+def codes_of(instance: Instance, data: OpenDataset) -> Tensor:
+    """Of the scored rows."""
+    seed_global_generators(instance.member.seed)
+    if not isinstance(instance.model, External):
+        return encode(instance, data.examples(data.scored_rows))
+    with instance.running():
+        return instance.model.codes_of(data.examples(data.scored_rows), len(data.scored_rows))
+
+
+def sample_of(codes: Tensor, data: OpenDataset, decoder: Decoder | None) -> Sample:
+    return Sample(codes.numpy(), data.scored_values, data.factors, 0, decoder, shape=data.shape)
+
+
 def decoder_of(instance: Instance, data: OpenDataset, codes: Tensor) -> Decoder | None:
     if not has_decoder(instance.model):
         return None
 
-    def decode(z: Tensor) -> Tensor:
-        with instance.running():
-            return instance.model.decode(z)
-
-    def prior(count: int) -> Tensor:
-        with instance.running():
-            return instance.model.prior(count)
-
     examples = torch.cat(list(data.examples(data.scored_rows[:DECODER_ROWS])))
-    return Decoder(decode, prior, examples, codes[:DECODER_ROWS])
+    return Decoder(
+        partial(decode, instance), partial(prior, instance), examples, codes[:DECODER_ROWS]
+    )
 
 
 def _finished(job: TrainingJob, number: int, trainer: Trainer, row: int) -> Finished:
     data, instance = open_data(job.data), trainer.engine.instances[row]
     model, run = instance.model, job.record(job.runs[number])
     require_same_files(type(model), run.options, job.folder, job.files[number])
-    saved = save_model(instance, next(data.examples(data.scored_rows)))
-    seed_global_generators(instance.member.seed)
-    codes = encode(instance, data.examples(data.scored_rows))
+    saved = {} if job.external else save_model(instance, next(data.examples(data.scored_rows)))
+    codes = codes_of(instance, data)
     decoder = decoder_of(instance, data, codes)
     run.reconstruction = decoder.squared_error() if decoder else None
     if not (codes.isfinite().all() and math.isfinite(run.reconstruction or 0)):
         raise Diverged("the codes or reconstructions are not finite")
     run.parameters = sum(weight.numel() for weight in model.parameters())
     run.model_seed = instance.member.seed
-    curves = dict(zip(trainer.engine.terms, trainer.curves.means(row), strict=True))
+    curves = dict(zip(trainer.engine.terms, trainer.curves.means(row, trainer.step), strict=True))
     scaling = {"offset": torch.tensor(data.offset), "scale": torch.tensor(data.scale)}
     arrays = to_bytes(
         {"codes": codes}
@@ -99,6 +110,8 @@ def _finished(job: TrainingJob, number: int, trainer: Trainer, row: int) -> Fini
         | in_group("curve", curves)
         | in_group("exhibit", run_exhibits(data, codes, decoder))
     )
+    if job.external:
+        return Finished(run, arrays)
     held.models[hashlib.sha256(arrays).hexdigest()] = instance
     return Finished(run, arrays, _reloading_fault(instance, arrays))
 

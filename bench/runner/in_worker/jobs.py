@@ -8,7 +8,8 @@ from typing import Any
 from ...core.supervision import Sees
 from ...data.opened import DataSpec
 from ...scoring.metric import FactorMean
-from ...store.records import Run, Scores, Stack, library_versions
+from ...store.records import Progress, Run, Scores, Stack, library_versions
+from ...sweep.metrics import MetricSpec
 from ...train.instance import Member, Recipe
 
 
@@ -21,6 +22,9 @@ class TrainingJob:
     files: list[dict[str, Any]]  # for each run, the options that name files, by content
     folder: Path  # the sweep file's
     sees: Sees
+    metrics: dict[str, MetricSpec]  # to score along the way
+    may_go_on: bool  # whether its runs could later be trained for more steps
+    external: bool
 
     def record(self, member: Member, error: str = "") -> Run:
         return Run(
@@ -29,6 +33,7 @@ class TrainingJob:
             train=self.recipe.train,
             shape=self.recipe.shape,
             labels=self.recipe.labels,
+            external=self.external,
             seed=member.seed,
             status="failed" if error else "ok",
             error=error,
@@ -52,12 +57,14 @@ class Finished:
 class Segment:
     """Some seconds of a stack's training."""
 
-    checkpoint: bytes = b""
+    checkpoint: bytes = b""  # after the last step too, if the runs could go on
     progress: float = 1.0
     seconds: float = 0.0  # of the whole stack so far
     finished: list[Finished] | None = None
     not_stackable: str = ""  # why nothing was trained
     started_again: str = ""  # why the checkpoint was not used
+    runs: list[Progress] = field(default_factory=list)
+    warning: str = ""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ...train.arrays import to_bytes
 from ...train.instance import Member, Recipe
 from ...train.saved_model import load_model
 from .exhibits import contact_sheet
-from .finishing import decoder_of
+from .finishing import decoder_of, sample_of
 from .jobs import Scored
 from .process import held, open_data, use_threads
 
@@ -30,13 +30,14 @@ def score_run(
     use_threads(1)
     codes, decoder, fault = tensors["codes"], None, ""
     try:
-        instance = held.models.pop(run.arrays_sha256, None) or load_model(recipe, member, tensors)
-        decoder = decoder_of(instance, data, codes)
+        if not run.external:
+            instance = held.models.pop(run.arrays_sha256, None)
+            decoder = decoder_of(instance or load_model(recipe, member, tensors), data, codes)
     except InputError as error:
         if run.reconstruction is not None:
             fault = f"its model does not load, so train it again with another --out ({error})"
-    sample = Sample(codes.numpy(), data.scored_values, data.factors, 0, decoder, shape=data.shape)
-    return _score(sample, metrics, fault)
+    sample = sample_of(codes, data, decoder)
+    return score_sample(sample, metrics, fault)
 
 
 def score_seeds(spec: DataSpec, codes: list[np.ndarray], metrics: Metrics) -> list[Scored]:
@@ -46,7 +47,7 @@ def score_seeds(spec: DataSpec, codes: list[np.ndarray], metrics: Metrics) -> li
     samples = [Sample(z, data.scored_values[: len(z)], data.factors) for z in codes]
     for sample in samples:
         sample.peers = [other for other in samples if other is not sample]
-    return [_score(sample, metrics) for sample in samples]
+    return [score_sample(sample, metrics) for sample in samples]
 
 
 def score_yardsticks(
@@ -56,13 +57,13 @@ def score_yardsticks(
     data = open_data(spec)
     use_threads(1)
     ceiling, chance = (
-        _score(make(data.scored_values, data.factors, latents), metrics)
+        score_sample(make(data.scored_values, data.factors, latents), metrics)
         for make in (perfect_sample, noise_sample)
     )
     return ceiling, chance, to_bytes(contact_sheet(data))
 
 
-def _score(sample: Sample, metrics: Metrics, decoder_fault: str = "") -> Scored:
+def score_sample(sample: Sample, metrics: Metrics, decoder_fault: str = "") -> Scored:
     scored = Scored()
     for name, spec in metrics.items():
         try:

@@ -13,6 +13,7 @@ from ...core.errors import describe
 from ...core.files import edited_files, file_digest
 from ...core.noise import RESTART, derived_seed
 from ...plugins import own_code
+from ...store.records import Point, Progress
 from ...train import fast
 from ...train.arrays import Tensors, from_group, in_group, json_tensor, json_value, to_bytes
 from ...train.checkpoint import restore_trainer, save_trainer
@@ -23,10 +24,13 @@ from ...train.trainer import Trainer
 from .finishing import Attempt, finish
 from .jobs import Finished, Segment, TrainingJob
 from .process import held, open_data, training_data, use_threads
+from .watch import Watch
 
 
-def train_segment(job: TrainingJob, checkpoint: bytes | None, seconds: float) -> Segment:
-    """Continue from `checkpoint` for about `seconds`."""
+def train_segment(
+    job: TrainingJob, checkpoint: bytes | None, seconds: float, stop: bool = False
+) -> Segment:
+    """Continue from `checkpoint` for about `seconds`. `stop` ends the runs where they are."""
     open_data(job.data)
     use_threads(job.stack.threads)
     held.models.clear()
@@ -36,16 +40,25 @@ def train_segment(job: TrainingJob, checkpoint: bytes | None, seconds: float) ->
             training = _under_way(job, checkpoint) or Training(job, checkpoint)
         except StateLost as reason:
             training, started_again = Training(job), str(reason)
-        training.advance(seconds)
+        if not (stop and training.started):
+            training.advance(seconds)
     except fast.NotStackable as reason:
         return Segment(progress=0.0, not_stackable=str(reason))
-    if training.progress < 1:
-        checkpoint = training.checkpoint()
-        held.training = ((job.stack.key, checkpoint), training)
-        return Segment(checkpoint, training.progress, training.seconds, started_again=started_again)
+    is_unfinished = training.progress < 1
+    segment = Segment(
+        # Before `fit`, which may change the models.
+        checkpoint=training.checkpoint() if is_unfinished or job.may_go_on else b"",
+        progress=training.progress,
+        seconds=training.seconds,
+        started_again=started_again,
+        runs=training.progress_of_runs(),
+        warning=training.watch.warning,
+    )
+    if is_unfinished and not stop:
+        held.training = ((job.stack.key, segment.checkpoint), training)
+        return segment
     use_threads(1)
-    finished = training.finished()
-    return Segment(seconds=training.seconds, finished=finished, started_again=started_again)
+    return replace(segment, finished=training.finished())
 
 
 def _under_way(job: TrainingJob, checkpoint: bytes | None) -> "Training | None":
@@ -70,6 +83,7 @@ class Training:
         self.started: list[Trainer | str] = []  # for each group so far, its trainer or its error
         self.seconds = self.core_seconds = 0.0
         self.other_code: dict[str, str] = {}
+        self.watch = Watch(job)
         if checkpoint:
             self._resume(load(checkpoint))
 
@@ -79,12 +93,19 @@ class Training:
         return sum(done) / len(self.groups)
 
     def advance(self, seconds: float) -> None:
-        with self._working():
-            deadline = time.monotonic() + seconds
-            while self.progress < 1:
-                self._advance_group(deadline)
-                if time.monotonic() > deadline:
-                    break
+        deadline = time.monotonic() + seconds
+        while self.progress < 1:
+            with self._working():
+                trainer = self._advance_group(deadline)
+            if isinstance(trainer, Trainer):
+                with self._noting_code():
+                    self.watch.score_if_due(trainer)
+            if time.monotonic() > deadline:
+                break
+
+    def progress_of_runs(self) -> list[Progress]:
+        """That of each run's best restart so far."""
+        return [self.watch.progress_of(attempt) for attempt in self._best_attempts()]
 
     def checkpoint(self) -> bytes:
         errors = [trainer if isinstance(trainer, str) else None for trainer in self.started]
@@ -92,6 +113,7 @@ class Training:
             "errors": errors,
             "seconds": [self.seconds, self.core_seconds],
             "code": self.other_code,
+            "along": [[options, point.model_dump()] for options, point in self.watch.points],
         }
         tensors = {"about": json_tensor(about)}
         for number, trainer in enumerate(self.started):
@@ -100,39 +122,47 @@ class Training:
         return to_bytes(tensors)
 
     def finished(self) -> list[Finished]:
-        attempts = [
-            Attempt(error=trainer) if isinstance(trainer, str) else Attempt.of(trainer, row)
-            for trainer, group in zip(self.started, self.groups, strict=True)
-            for row in range(len(group))
-        ]
         found = []
-        for number in range(len(self.job.runs)):
-            # The restart with the lowest loss is kept, which needs no labels.
-            own = attempts[number * self.restarts : (number + 1) * self.restarts]
-            best = min(own, key=lambda attempt: attempt.final_loss)
+        for number, best in enumerate(self._best_attempts()):
             with self._working():
-                best = best.fitted()
+                fitted = best.fitted()
             with self._noting_code():
-                found.append(finish(self.job, number, best))
+                one = finish(self.job, number, fitted)
+            one.run.along = self.watch.progress_of(best).along
+            if self.progress < 1 and best.trainer:
+                one.run.stopped_at = best.trainer.step
+            found.append(one)
         spent = self.core_seconds if self.job.stack.device == "cpu" else self.seconds
         extras = {"seconds": spent / len(found), "other_code": self.other_code}
         return [replace(one, run=one.run.model_copy(update=extras)) for one in found]
 
-    def _advance_group(self, deadline: float) -> None:
-        is_new = not self.started or _progress(self.started[-1]) == 1
-        number = len(self.started) if is_new else len(self.started) - 1
+    def _best_attempts(self) -> list[Attempt]:
+        """For each run, the restart with the lowest loss, which needs no labels."""
+        attempts = [
+            Attempt(error=trainer) if isinstance(trainer, str) else Attempt.of(trainer, row)
+            for trainer, group in zip(self.started, self.groups, strict=False)
+            for row in range(len(group))
+        ]
+        starts = range(0, len(attempts), self.restarts)
+        own = (attempts[start : start + self.restarts] for start in starts)
+        return [min(restarts, key=lambda attempt: attempt.final_loss) for restarts in own]
+
+    def _advance_group(self, deadline: float) -> Trainer | str:
+        unfinished = (n for n, trainer in enumerate(self.started) if _progress(trainer) < 1)
+        number = next(unfinished, len(self.started))
         try:
-            if is_new:
+            if number == len(self.started):
                 self.started.append(self._trainer(number))
             trainer = self.started[number]
             assert isinstance(trainer, Trainer)
-            trainer.advance(deadline - time.monotonic())
+            trainer.advance(deadline - time.monotonic(), self.watch.steps_until_due(trainer))
         except (fast.NotStackable, MemoryError, torch.OutOfMemoryError):
             raise
         except Exception as error:
             if len(self.job.runs) > 1:
                 raise  # whose fault it is, is unknown; the command tries smaller stacks
-            self.started[number:] = [describe(error, self.job.recipe.plugin.files)]
+            self.started[number : number + 1] = [describe(error, self.job.recipe.plugin.files)]
+        return self.started[number]
 
     def _trainer(self, number: int) -> Trainer:
         recipe, members = self.job.recipe, self.groups[number]
@@ -143,6 +173,7 @@ class Training:
     def _resume(self, tensors: Tensors) -> None:
         about = json_value(tensors["about"])
         (self.seconds, self.core_seconds), self.other_code = about["seconds"], about["code"]
+        self.watch.points = [(options, Point(**point)) for options, point in about.get("along", [])]
         if edited := edited_files(self.other_code):
             raise StateLost(f"{edited[0]} has changed")
         for number, error in enumerate(about["errors"]):
