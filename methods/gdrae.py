@@ -4,7 +4,7 @@ import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
-from disbench import CoordinateMLP, Step, Terms, by_data
+from disbench import CoordinateMLP, Step, Terms, by_data, by_pixels
 from disbench.methods._box import BoxAutoencoder, overshoot
 
 EQ7_SHARE = 0.3  # of the steps, when the bound is staged
@@ -18,13 +18,13 @@ class GDRAE(BoxAutoencoder):
     stackable = True
     grid = {
         "s_norm": by_data(images=[0.01, 0.1, 1], vectors=[0.003, 0.01, 0.03]),
-        "ortho": by_data(images=[0.1, 1], vectors=[0.003, 0.03]),
+        "ortho": by_data(images=by_pixels([1.6, 16]), vectors=[0.003, 0.03]),
     }
 
     reconstruction_weight: NonNegativeFloat = 1.0
     s_norm: NonNegativeFloat = by_data(images=0.1, vectors=0.01)
-    ortho: NonNegativeFloat = by_data(images=0.1, vectors=0.003)
-    bound: NonNegativeFloat = 1.0
+    ortho: NonNegativeFloat = by_data(images=by_pixels(1.6), vectors=0.003)
+    bound: NonNegativeFloat = by_data(images=by_pixels(16.0), vectors=1.0)
     bound_form: Literal["staged", "norm", "hinge"] = "staged"  # "norm" is Eq. 7
     latent_noise: NonNegativeFloat = by_data(images=0.1, vectors=0.05)
     points: PositiveInt = by_data(images=16, vectors=32)  # of the box, for the Jacobian terms

@@ -8,6 +8,8 @@ from disbench.metrics._probes import logistic
 
 NEIGHBOURS = 10
 MOST_LEVELS = 64  # of a quantised latent
+FEW_STRAYS = 0.01  # of the rows
+WIDE = 16  # features, beyond which the probe is fitted in float32, in half the time
 ACTIVE_RANGE = 1 / 20
 ACTIVE_QUARTILES = 1 / 10
 
@@ -47,8 +49,11 @@ class InfoMEC(Metric):
             untied = (features[:, k] + 1e-10 * rng.normal(size=len(features)) for k in active)
             information = np.array([neighbour_information(z, sample.classes) for z in untied])
         shares = information / sample.entropies
-        narrow = np.ascontiguousarray(features, np.float32 if features.shape[1] > 16 else None)
-        explicitness = np.mean([predictive_share(narrow, c) for c in sample.classes.T])
+        # Without a penalty, a few wrong rows would bend the probe even once they are clipped.
+        has_few_strays = len(sample.stray_rows) <= FEW_STRAYS * len(features)
+        kept = np.delete(np.arange(len(features)), sample.stray_rows if has_few_strays else [])
+        probed = features[kept].astype(np.float32 if features.shape[1] > WIDE else features.dtype)
+        explicitness = np.mean([predictive_share(probed, c) for c in sample.classes[kept].T])
         return dominance(shares), float(explicitness), dominance(shares.T)
 
 
@@ -64,6 +69,7 @@ def dominance(shares: np.ndarray) -> float:
 
 def predictive_share(features: np.ndarray, classes: np.ndarray) -> float:
     """The share of the uniform guess's log loss that an unpenalised linear probe removes."""
+    classes = np.unique(classes, return_inverse=True)[1]
     probe = logistic(features, classes, C=np.inf, class_weight="balanced")
     chances = probe.predict_proba(features)[np.arange(len(classes)), classes]
     return max(1 + np.log(chances.clip(min=1e-15)).mean() / np.log(classes.max() + 1), 0.0)

@@ -2,6 +2,7 @@
 
 python3 scripts/dev.py run sweep.yaml [--jobs N ...]
 python3 scripts/dev.py check [pytest's arguments]
+python3 scripts/dev.py floors
 python3 scripts/dev.py install
 """
 
@@ -44,14 +45,34 @@ def check(*arguments: str) -> None:
     python("-m", "pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments, cwd=ROOT)
 
 
+def floors() -> None:
+    """Run a sweep with each dependency at the lowest version that pyproject.toml allows.
+
+    torch stays as it is, since its other builds are several gigabytes.
+    """
+    import tomllib  # here, so that an older Python gets as far as the advice to upgrade
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    ranges = [line for line in project["dependencies"] if not line.startswith("torch")]
+    pins = [line.partition(",")[0].replace(">=", "==") for line in ranges]
+    lowest = ENVIRONMENT / "floors"
+    shutil.rmtree(lowest, ignore_errors=True)
+    options = ["--quiet", "--no-compile", "--no-warn-conflicts", "--disable-pip-version-check"]
+    python("-m", "pip", "install", *options, "--target", lowest, *pins)
+    os.environ["PYTHONPATH"] = str(lowest)
+    python(ROOT / "scripts/smoke.py")
+
+
 def main(command: str = "", *arguments: str) -> None:
-    if command not in ("run", "check", "install") or sys.version_info < (3, 11):
+    if command not in ("run", "check", "floors", "install") or sys.version_info < (3, 11):
         sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
     install()
     if command == "run":
         python(ROOT / "run_bench.py", *arguments)
     elif command == "check":
         check(*arguments)
+    elif command == "floors":
+        floors()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,15 @@
-# The alpha-model on the whole colour circle, on seeds that had no part in any choice.
-seeds: [20, 21, 22, 23, 24, 25, 26, 27, 28, 29]
+# The alpha-model on hues, on seeds that had no part in choosing any default.
+# docs/paper.md reads the results.
+seeds: [40, 41, 42, 43, 44, 45, 46, 47, 48, 49]
 datasets:
-  hues: {span: 1}
-methods: [alpha]
+  hues_55: {use: hues, span: 0.55}
+  hues_full: {use: hues, span: 1}
+methods:
+  gdrae:
+  alpha:
+  beta_vae:
+  pca:
+  # Eq. 4 with no aids, and a decoder of the same size that is not additive.
+  alpha_plain: {use: alpha, overlap: 0, start_noise: 0, restarts: 1}
+  alpha_dense: {use: alpha, additive: false, restarts: 2}
 metrics: [mig, identifiability, reconstruction]

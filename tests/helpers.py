@@ -1,10 +1,13 @@
+import io
+import logging
 import os
 import shutil
 import subprocess
 import sys
 import textwrap
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import chdir, contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -141,6 +144,18 @@ def cli(*arguments):
         return main([*map(str, arguments), *one_job])
 
 
+def command_here(*arguments, cwd):
+    """Like `command`, for a test that does not need real processes."""
+    out, err = io.StringIO(), io.StringIO()
+    logging.getLogger("disbench").addHandler(handler := logging.StreamHandler(err))
+    try:
+        with chdir(cwd), redirect_stdout(out), redirect_stderr(err):
+            status = cli(*arguments)
+    finally:
+        logging.getLogger("disbench").removeHandler(handler)
+    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+
+
 def plan(sweep):
     return plan_file(sweep_file(sweep))
 
@@ -235,6 +250,8 @@ def first_gradients(trainer, row=0, index=0):
 
 def stacking_error(name, data, members, bf16=False, **train):
     """How far a stack's losses and gradients lie from the plain ones, relative to their size."""
+    if isinstance(seen_by(method_class(name), {}, data.shape), disbench.Labels):
+        data = replace(data, labels=3)
     made = recipe(name, data, bf16=bf16, **{"latents": 4, "batch_size": 16} | train)
     errors = []
     for row, given in enumerate(members):

@@ -44,6 +44,7 @@ def invented(scores, datasets=("sector",), errors=(1,) * 9, titles=None, **keys)
                     "seconds": 1.0,
                     "parameters": 1,
                     "search": False,
+                    "shipped": False,
                     FAILED_SCORES: set(manifest.scores) if failed else set(),
                     BY_FACTOR: {},
                 }

@@ -108,9 +108,9 @@ def test_debugging_stops_at_a_breakpoint_and_gives_the_traceback(tmp_path):
     ],
 )
 def test_a_wrong_return_type_names_its_line(tmp_path, extra, message):
-    (finding,) = disbench.check(write_method(tmp_path, extra=extra))[:1]
-    findings = disbench.check(tmp_path / "methods/mine.py") if finding.status == "ok" else [finding]
-    assert any(pd.Series([f.message]).str.contains(message)[0] for f in findings), findings
+    write_method(tmp_path, extra=extra)
+    content = SMALL | {"seeds": 1, "methods": "mine", "train": {"steps": 1}}
+    assert run(SweepFile(content, tmp_path), tmp_path).runs["error"].str.contains(message).all()
 
 
 @pytest.fixture
@@ -147,16 +147,16 @@ def test_scoring_along_the_way_changes_no_result(project, tmp_path):
 
 @pytest.mark.parametrize("restarts", [1, 2])
 def test_more_steps_go_on_from_a_finished_run(project, restarts, monkeypatch):
-    train = {"schedule": "constant", "restarts": restarts, "score_every": 100}
-    afresh = project("a", steps=130, **train)
-    project("b", steps=110, **train)
+    train = {"schedule": "constant", "restarts": restarts, "score_every": 16}
+    afresh = project("a", steps=26, **train)
+    project("b", steps=20, **train)
     steps, take_step = [], disbench.bench.train.trainer.Trainer._take_step
     monkeypatch.setattr(
         "disbench.bench.train.trainer.Trainer._take_step",
         lambda t: (steps.append(t.step), take_step(t)),
     )
-    longer = project("b", steps=130, **train)
-    assert min(steps) == 110 and len(longer.curves.dropna(subset="mcc")) == 8
+    longer = project("b", steps=26, **train)
+    assert min(steps) == 20 and len(longer.curves.dropna(subset="mcc")) == 8
     for method in ("mine", "beta_vae"):
         assert torch.equal(weights(afresh, method, 1), weights(longer, method, 1))
     assert longer.curves["loss_error"].mean() == pytest.approx(

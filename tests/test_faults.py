@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import command, environment, run, start, wait_until, write, write_method
+from helpers import command, command_here, environment, run, start, wait_until, write, write_method
 
 from disbench.bench.runner import dispatch
 from disbench.bench.runner.workers import Worker
@@ -67,7 +67,7 @@ def alive(process):
 @pytest.fixture(scope="module")
 def undisturbed(tmp_path_factory):
     folder = paced_sweep(tmp_path_factory.mktemp("undisturbed"), slowly=False)
-    assert command(*RUN, cwd=folder).returncode == 0
+    assert command_here(*RUN, cwd=folder).returncode == 0
     assert set(scores(folder)["engine"]) == {"recorded"}
     return scores(folder)
 
@@ -85,7 +85,8 @@ def test_an_interrupted_sweep_resumes_to_the_same_scores(tmp_path, undisturbed, 
     wait_until(lambda: not any(map(alive, children)), 15)
     (tmp_path / "slowly").unlink()
     (tmp_path / "steps.log").unlink()
-    assert command("run", "s.yaml", "--jobs", "2", "--no-report", cwd=tmp_path).returncode == 0
+    resume = command if number == signal.SIGKILL else command_here
+    assert resume("run", "s.yaml", "--jobs", "2", "--no-report", cwd=tmp_path).returncode == 0
     assert scores(tmp_path).equals(undisturbed) and logged(tmp_path)[0][1] > 0.02
     assert not has_checkpoint(tmp_path)
 
@@ -119,7 +120,7 @@ def test_a_plain_run_resumes_exactly_or_says_that_it_starts_again(
     process.wait(30)
     (tmp_path / "slowly").unlink()
     (tmp_path / "steps.log").unlink()
-    result = command(*RUN, cwd=tmp_path)
+    result = command_here(*RUN, cwd=tmp_path)
     assert result.returncode == 0 and (logged(tmp_path)[0][1] > 0.02) is resumes
     assert (
         "starts again, since it cannot resume exactly: self.calls" in result.stderr
@@ -211,7 +212,7 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
         and "Traceback" not in result.stderr
     )
     assert not list(tmp_path.glob("results/store/runs/*/*"))
-    assert command(*RUN, cwd=tmp_path).returncode == 0 and scores(tmp_path).equals(undisturbed)
+    assert command_here(*RUN, cwd=tmp_path).returncode == 0 and scores(tmp_path).equals(undisturbed)
 
 
 def test_raising_steps_does_not_reuse_a_checkpoint(tmp_path):
@@ -222,7 +223,7 @@ def test_raising_steps_does_not_reuse_a_checkpoint(tmp_path):
     (tmp_path / "slowly").unlink()
     (tmp_path / "steps.log").unlink()
     write(tmp_path / "s.yaml", SWEEP.replace("700", "800"))
-    assert command(*RUN, cwd=tmp_path).returncode == 0 and logged(tmp_path)[0][1] == 1 / 800
+    assert command_here(*RUN, cwd=tmp_path).returncode == 0 and logged(tmp_path)[0][1] == 1 / 800
 
 
 @pytest.fixture

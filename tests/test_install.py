@@ -55,10 +55,13 @@ def test_the_tutorial_works_from_the_wheel(tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout + result.stderr
 
-    assert str(site) in python("-c", "from disbench.bench import cli; print(cli.__file__)")
-    commands = re.findall(r"^disbench (.*)$", tutorial, re.MULTILINE)
-    outputs = [python("-m", "disbench", *line.split()) for line in commands]
-    assert "4 stored, 2 to train" in outputs[-1]
+    # All in one process, since each would take seconds to start.
+    commands = [line.split() for line in re.findall(r"^disbench (.*)$", tutorial, re.MULTILINE)]
+    commands += [["init", "new"], ["list"], ["run", "nonlinear_ica", "--no-report", "--dry-run"]]
+    program = f"from disbench.bench import cli; print(cli.__file__); assert not any(map(cli.main, {commands}))"
+    output = python("-c", program)
+    assert str(site) in output and "4 stored, 2 to train" in output
+    assert "baselines have shipped results" in output and "quickstart: Six methods" in output
     board = pd.read_csv(project / "results/mine_leaderboard.csv")
     assert (
         set(board["method"]) == {"beta_vae", "pca", "sparse_ae"}

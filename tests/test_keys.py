@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import command, plan, run, run_keys, write, write_method
+from helpers import command_here, plan, run, run_keys, write, write_method
 
 from disbench.bench.core.versions import STAGE_VERSIONS
 from disbench.bench.plugins import own_code
@@ -214,7 +214,7 @@ def test_the_command_says_what_changed_and_trains_the_new_code(sweep, elsewhere)
         write(file, "SCALE = 1")
 
     def said(*options):
-        result = command("run", "s.yaml", "--jobs", "1", "--no-report", *options, cwd=folder)
+        result = command_here("run", "s.yaml", "--jobs", "1", "--no-report", *options, cwd=folder)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout + result.stderr
 

@@ -241,7 +241,7 @@ def test_an_incomplete_grid_is_scored():
         (CODES.T, FACTORS, "mig", "transposed"),
         (CODES.T, FACTORS.T, "mig", "transposed"),
         (CODES[:, :3].T, FACTORS.T, "mig", "transposed"),
-        (CODES, CODES, "factor_vae_score", "hold a factor fixed"),
+        (CODES[:400], CODES[:400], "factor_vae_score", "hold a factor fixed"),
         (CODES, np.c_[FACTORS, FACTORS[:, 2] // 2], "beta_vae_score", "depend on each other"),
         (CODES, None, "mig", "needs factors"),
         (CODES, FACTORS, "udr", "peers"),

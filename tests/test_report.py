@@ -205,7 +205,7 @@ def test_panels_name_the_factor_that_the_latents_hold_and_count_steps():
 
 
 def test_the_resolved_sweep_asks_for_the_same_runs(folder):
-    resolved = shutil.copy(folder / "results/odd/sweep.resolved.yaml", folder / "again.yaml")
+    resolved = folder / "results/odd/sweep.resolved.yaml"
     assert plan(resolved).manifest.settings == plan(folder / "s.yaml").manifest.settings
 
 

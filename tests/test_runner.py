@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, command, open_data, run, write, write_method
+from helpers import ROOT, command_here, open_data, run, write, write_method
 from rich.console import Console
 
 import disbench
@@ -130,7 +130,7 @@ def test_failures_are_recorded_counted_and_retried(tmp_path):
         tmp_path / "s.yaml",
         SWEEP.replace("[0.03, 1]", "[0.03, 1e39]").replace("pca:", "flaky:\n      collapsed:"),
     )
-    result = command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path)
+    result = command_here("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path)
     runs = pd.read_csv(tmp_path / "results/small_runs.csv")
     assert result.returncode == 1 and "4 of 12 runs failed" in result.stdout
     assert "".join(status[0] for status in runs["status"]) == "ooofff" + "ofo" + "ooo"
@@ -147,7 +147,7 @@ def test_failures_are_recorded_counted_and_retried(tmp_path):
     (tmp_path / "fixed").touch()
     assert (
         "8 stored, 4 to train"
-        in command("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path).stderr
+        in command_here("run", "s.yaml", "--jobs", "1", "--no-report", cwd=tmp_path).stderr
     )
     assert pd.read_csv(tmp_path / "results/small_runs.csv")["status"][7] == "ok"
 
@@ -322,7 +322,7 @@ def test_cleaning_removes_only_unused_runs(copy, capsys, monkeypatch):
 def test_a_dry_run_writes_nothing(copy):
     write(copy / "s.yaml", SWEEP.replace("seeds: 3", "seeds: 4"))
     before = sorted(copy.rglob("*"))
-    result = command("run", "s.yaml", "--dry-run", "--jobs", "1", cwd=copy)
+    result = command_here("run", "s.yaml", "--dry-run", "--jobs", "1", cwd=copy)
     assert "12 runs: 9 stored, 3 to train" in result.stdout and "kB of disk" in result.stdout, (
         result.stderr
     )

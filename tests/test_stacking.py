@@ -36,7 +36,8 @@ def test_every_shipped_method_stacks(name, sector):
     assert says_stackable(method_class(name))
     assert stacking_error(name, VECTORS, [0, 1]) < 1e-3
     assert stacking_error(name, PICTURES, [0]) < 1e-3
-    assert stacked(recipe(name, sector, width=64, steps=6000), sector, [0, 1])
+    data = open_data("segments") if name == "ivae" else sector
+    assert stacked(recipe(name, data, width=64, steps=6000), data, [0, 1])
 
 
 @pytest.mark.parametrize("name", ["gdrae", "factor_vae", "qlae"])

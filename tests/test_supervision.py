@@ -1,10 +1,13 @@
 """Pairs and labels: what is drawn, what a method is shown, and how it is ranked."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from helpers import (
+    ROOT,
     final_weights,
     open_data,
     plain,
@@ -13,6 +16,7 @@ from helpers import (
     resume,
     run,
     stacked,
+    write,
     write_method,
 )
 
@@ -24,6 +28,8 @@ from disbench.bench.report.boards import boards
 COUNT = 20_000
 GRID = """
 import torch
+from helpers import ROOT, write
+
 from disbench import Factor, Generated
 
 class Grid(Generated):
@@ -211,3 +217,15 @@ def test_like_is_ranked_with_like(tmp_path):
     (shown,) = boards(results.manifest, board)
     assert "supervision" in shown.table().header and "With labels, ivae is" in shown.verdict()
     assert results.load("segments", "ivae", 0).sample(4).shape == (4, 5)
+
+
+def test_the_tutorials_pair_method_trains_under_the_picture_benchmark(tmp_path):
+    tutorial = (ROOT / "docs/supervision.md").read_text(encoding="utf-8")
+    files = dict(re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)```", tutorial, re.DOTALL | re.MULTILINE))
+    assert files["methods/sparse_shift.py"].count("\n") < 30
+    for name, text in files.items():
+        write(tmp_path / name, text)
+    assert "FAIL" not in {finding.status for finding in check(tmp_path / "methods/sparse_shift.py")}
+    manifest = plan(tmp_path / "pairs.yaml").manifest
+    assert len(manifest.run_keys) == 10 and manifest.supervisions == {"sparse_shift": "pairs"}
+    assert manifest.benchmark.runs

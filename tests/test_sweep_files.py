@@ -151,7 +151,10 @@ def test_tuning_uses_grids_that_suit_the_data():
         d: [s.options["beta"] for s in settings if (s.dataset, s.method) == (d, "beta_vae")]
         for d in ("sector", "hues")
     }
-    assert betas == {"sector": [0.003, 0.01, 0.03, 0.1, 0.3, 1], "hues": [1, 2, 4, 6, 8, 16]}
+    assert betas == {
+        "sector": [0.003, 0.01, 0.03, 0.1, 0.3, 1],
+        "hues": [beta / 16 for beta in (1, 2, 4, 6, 8, 16)],
+    }
     assert [sum(s.method == m for s in settings) for m in ("gdrae", "grae")] == [6, 2]
 
 

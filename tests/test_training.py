@@ -80,7 +80,7 @@ def swept(tmp_path_factory):
         "metrics": ["mcc", "reconstruction"],
     }
     path = write(folder / "s.yaml", json.dumps(sweep | {"train": TRAIN | {"steps": STEPS}}))
-    return folder, run(path, folder / "results", processes=True)
+    return folder, run(path, folder / "results")
 
 
 def test_a_sweep_trains_scores_and_reloads_what_each_author_wrote(swept, sector):

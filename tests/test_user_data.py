@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import command, grid_factors, noisy_code, open_data, plan, write
+from helpers import cli, command, grid_factors, noisy_code, open_data, plan, write
 from PIL import Image
 
 from disbench import InputError, read_table, score
@@ -272,8 +272,8 @@ def test_a_sweep_over_pngs_a_spreadsheet_sprites_and_rooms(folder, tmp_path):
     write(tmp_path / "s.yaml", sweep)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HOME", str(tmp_path))
-        result = command("run", "s.yaml", "--jobs", "1", cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
+        patch.chdir(tmp_path)
+        assert cli("run", "s.yaml") == 0
     assert pd.read_csv(tmp_path / "results/s_runs.csv")["dataset"].tolist() == [
         "photos",
         "sprites",

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, plan, run, write
+from helpers import ROOT, cli, plan, run, write
 
 from disbench import InputError
-from disbench.bench.cli import main
 
 
 @pytest.fixture
@@ -36,7 +35,11 @@ def test_a_method_or_setting_that_mostly_crashes_loses_without_a_bound(sweep, tm
 @pytest.mark.parametrize("fault", ["nan", "raise", "exit"])
 def test_a_failing_metric_costs_only_its_own_score(sweep, tmp_path, fault):
     metrics = {"gain": None, "brittle": {"fault": fault}}
-    results = run(sweep({"a": "0.99", "b": "0.5"}, metrics=metrics, seeds=1), tmp_path / "out")
+    results = run(
+        sweep({"a": "0.99", "b": "0.5"}, metrics=metrics, seeds=1),
+        tmp_path / "out",
+        processes=fault == "exit",
+    )
     board, runs = results.leaderboard.set_index("method"), results.runs
     assert board["gain"].to_dict() == pytest.approx({"a": 0.99, "b": 0.5})
     assert board["brittle_weak_failed"].tolist() == [1, 0] and board["n_failed"].sum() == 0
@@ -47,15 +50,13 @@ def test_a_failing_metric_costs_only_its_own_score(sweep, tmp_path, fault):
 def test_what_cannot_be_measured_is_said_before_training_and_shown_as_a_dash(
     sweep, tmp_path, capsys
 ):
-    path = sweep({"a": "0.9", "b": "0.5"}, metrics=["factor_vae_score", "gain"], seeds=2)
-    assert (
-        main(["run", str(path), "--out", str(tmp_path / "out"), "--jobs", "1", "--no-report"]) == 0
-    )
-    printed, reason = capsys.readouterr(), "factor_vae_score does not apply to sector: "
+    path = sweep({"a": "0.9", "b": "0.5"}, metrics=["bernoulli_loss", "gain"], seeds=2)
+    assert cli("run", path, "--out", tmp_path / "out", "--no-report") == 0
+    printed, reason = capsys.readouterr(), "bernoulli_loss does not apply to sector: "
     assert reason in printed.err and "Fewer than 3 seeds cannot separate any methods" in printed.err
     assert reason in " ".join(printed.out.split()) and " – " in printed.out
     board = pd.read_csv(tmp_path / "out/s_leaderboard.csv")
-    assert board["factor_vae_score"].isna().all() and board["method"].tolist() == ["a", "b"]
+    assert board["bernoulli_loss"].isna().all() and board["method"].tolist() == ["a", "b"]
 
 
 # Seeds 0 to 2 are reported and 3 to 5 searched, and each favours another setting.

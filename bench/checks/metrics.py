@@ -29,7 +29,7 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
         decoder = Decoder(
             lambda z: (z + z.sum(1, True)).sin(),
             lambda n: torch.randn(n, 3),
-            torch.tensor(good).float(),
+            torch.tensor(good).float().sigmoid(),
             z,
         )
         return Sample(codes, values, FACTORS, 0, decoder, [Sample(other, values, FACTORS)])
@@ -70,10 +70,11 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
         )
 
     def options_have_an_effect() -> None:
-        usual = scores(sample_of(good))
+        rarely_moving = np.c_[good[:, :2], good[:, 0] * (np.arange(ROWS) % 20 == 0)]
+        samples = [sample_of(good), sample_of(rarely_moving)]
 
         def differs(options: dict[str, Any]) -> bool:
-            return not np.array_equal(scores(sample_of(good), **options), usual)
+            return any(not np.array_equal(scores(s, **options), scores(s)) for s in samples)
 
         own = {name: o for name, o in options_of(cls).items() if name not in options_of(Metric)}
         require_effects(own, lambda option: any_changes(option, option.default, differs))

@@ -28,7 +28,7 @@ def check_network(plugin: Plugin, cls: type[Network]) -> list[Finding]:
 
     def decoded(encoder: nn.Module, decoder: nn.Module, data: RandomData) -> Tensor:
         seed_global_generators(0)
-        z = encoder(data.sample(0, ROWS))
+        z = encoder(data.examples(ROWS))
         require(
             z.shape == (ROWS, OUTPUTS),
             f"encoder() must give {OUTPUTS} `outputs` for each row, not {tuple(z.shape)}",

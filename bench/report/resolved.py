@@ -32,6 +32,8 @@ def resolved_sweep(manifest: Manifest, runs: pd.DataFrame | None = None) -> str:
             folder = PurePath("..", manifest.folder[-1]).as_posix()
             sweep = {"name": manifest.name, "folder": folder} | portable
     text = yaml.safe_dump(sweep, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    if "folder" in sweep:
+        comments.append("# If you move this file, point `folder` at the project's own folder.\n")
     return text + "".join(comments)
 
 
