@@ -15,6 +15,7 @@ from disbench.bench.core import files
 from disbench.bench.core.supervision import from_record
 from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import OpenDataset
+from disbench.bench.runner.in_worker.process import use_threads
 from disbench.bench.scoring.metric import Sample, evaluate
 from disbench.bench.store.records import Manifest, Run, Setting, keyed
 from disbench.bench.store.store import Store
@@ -36,6 +37,7 @@ class Prober:
     """Numbers that change if a baseline's data, training or scoring does."""
 
     def __init__(self, plan: Plan) -> None:
+        use_threads(1)  # as in a worker, since the number of threads affects rounding
         self.plan = plan
         self.data = {label: OpenDataset(spec) for label, spec in plan.datasets.items()}
         self.scores = {label: self._scores(label) for label in self.data}
