@@ -1,5 +1,6 @@
 """How a user's array holds its examples, and the scale of its pixels."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,6 +23,11 @@ def examples_axis(
     if picture and len(shape) == 2:
         axes = [axis for axis in axes if shape[-1 - axis] == math.prod(picture)] or axes
     if fitting := [axis for axis in axes if shape[axis] in factor_sides]:
+        if is_matlab and len(fitting) > 1 and shape[0] == shape[-1]:
+            raise InputError(
+                f"either end of {shape} could count the examples; set `examples` to rows for the "
+                "first axis, or to columns for the last"
+            )
         return max(fitting, key=lambda axis: shape[axis])
     stacks_pictures_last = is_matlab and len(shape) > 2 and shape[-1] > shape[0]
     return -1 if stacks_pictures_last else axes[0]
@@ -89,6 +95,18 @@ def black_and_white(low: float, high: float) -> tuple[float, float]:
     # A little slack, for the overshoot of resampling. Faint floats are not on a scale of 255.
     fitting = [(a, b) for a, b in usual if a - 0.01 <= low and b / 16 < high <= b + 0.01]
     return fitting[0] if fitting else (low, high if high > low else low + 1)
+
+
+def warn_if_flattened(path: Path, blocks: Blocks, low: float, high: float) -> None:
+    """A few extreme pixels can leave all the others a handful of grey levels."""
+    black, white = black_and_white(low, high)
+    darkest, lightest = np.percentile(next(blocks())[:SAMPLED_PICTURES].astype(float), [0.1, 99.9])
+    if 0 < lightest - darkest < (white - black) / 16:
+        logging.getLogger("disbench").warning(
+            "%s: nearly all pixels lie from %g to %g, and a few reach from %g to %g, so the "
+            "pictures keep little contrast; clip those few",
+            *(path, darkest, lightest, low, high),
+        )
 
 
 def as_pictures(blocks: Blocks, low: float, high: float, first: bool) -> Iterator[np.ndarray]:

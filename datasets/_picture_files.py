@@ -45,23 +45,32 @@ class Survey:
     height: int  # the greatest
     width: int
     mode: str  # "L" if all are grey, or else "RGB"
-    float_range: tuple[float, float]  # of those whose pixels are floats
+    deep_range: tuple[float, float]  # black and white, for pixels of more than 8 bits
 
 
 def survey(pictures: Sequence[Source]) -> Survey:
     height = width = 0
-    modes, floats = set(), []
+    modes, extremes = set(), []
     for number, source in enumerate(pictures):
         with _opened(source, number) as picture:
             across, down = picture.size
             if picture.format in ("JPEG", "MPO") and picture.getexif().get(ORIENTATION, 1) > 4:
                 across, down = down, across
             height, width = max(height, down), max(width, across)
-            modes.add(Image.getmodebase(picture.mode))
-            if picture.mode == "F":
-                floats += [float(extreme(np.asarray(picture))) for extreme in (np.min, np.max)]
-    scale = black_and_white(min(floats, default=0), max(floats, default=1))
+            modes.add("L" if _is_grey(picture) else "RGB")
+            if picture.mode[0] in "IF":
+                extremes += [float(extreme(np.asarray(picture))) for extreme in (np.min, np.max)]
+    low, high = min(extremes, default=0), max(extremes, default=1)
+    fills_16_bits = low >= 0 and 2**12 < high < 2**16
+    scale = (0, 2**16 - 1) if fills_16_bits else black_and_white(low, high)
     return Survey(height, width, "L" if modes == {"L"} else "RGB", scale)
+
+
+def _is_grey(picture: Image.Image) -> bool:
+    if picture.mode != "P":
+        return Image.getmodebase(picture.mode) == "L"
+    colours = np.reshape(picture.getpalette() or [], (-1, 3))
+    return not np.ptp(colours, axis=1).any()
 
 
 def read_pictures(
@@ -71,7 +80,7 @@ def read_pictures(
         with _opened(source, number) as stored:
             picture = ImageOps.exif_transpose(stored)
             if picture.mode[0] in "IF":  # Pillow would clip these to 8 bits, not scale them
-                black, white = found.float_range if picture.mode == "F" else (0, 2**16 - 1)
+                black, white = found.deep_range
                 scaled = (np.asarray(picture, float) - black) * (255 / (white - black))
                 picture = Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
             if picture.has_transparency_data:

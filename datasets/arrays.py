@@ -149,6 +149,7 @@ class Arrays(Stored):
             shape = (shape[0], *self.shape)
         if len(shape) == 2:
             return self.contents(factors, shape[0], blocks())
+        layout.warn_if_flattened(path, blocks, low, high)
         first = layout.channels_first(path, shape, self.channels)
         size = self.usual_size(max(shape[2:] if first else shape[1:3]))
         return self.contents(factors, shape[0], layout.as_pictures(blocks, low, high, first), size)
@@ -156,10 +157,9 @@ class Arrays(Stored):
     def factor_names(self) -> list[str]:
         """The columns or keys that the options name, each of them once."""
         given = [self.factors] if isinstance(self.factors, str) else self.factors or []
-        names: dict[str, str] = {}
-        for name in [*given, *self.side_columns()]:
-            names.setdefault(name.casefold(), name)
-        return list(names.values())
+        taken = {name.casefold() for name in given}
+        aside = {name.casefold(): name for name in self.side_columns()}
+        return [*dict.fromkeys(given), *(name for key, name in aside.items() if key not in taken)]
 
     def factor_columns(self, table: pd.DataFrame | None) -> pd.DataFrame | None:
         if table is None and self.factors and self.location().is_dir():
@@ -194,6 +194,8 @@ class Arrays(Stored):
                     f"{file.path}: {name!r} must be (rows, factors), not {array.shape}"
                 )
             table = disbench.as_table(array if len(array) == rows else array.T)
+            if file.is_matlab:  # which keeps whole numbers as floats
+                table = table.apply(lambda column: disbench.typed(column, str(column.name)))
             if len(table) != rows:
                 raise InputError(f"there are {rows} examples, and {name!r} is {array.shape}")
             if table.shape[1] == 1 and name != "factors":

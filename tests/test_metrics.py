@@ -270,7 +270,7 @@ def test_a_handful_of_stray_rows_moves_no_score(in_factors):
     clean = score(codes, factors, names)
     codes[[3, 700, 900]] = [[1e4], [-300], [50]]
     factors[[3, 700], 2] = [1e3, -40] if in_factors else factors[[3, 700], 2]
-    with pytest.warns(UserWarning, match="row 4, 701, 901 holds a value far outside"):
+    with pytest.warns(UserWarning, match="far outside all others.* row 4, 701, 901"):
         assert score(codes, factors, names) == pytest.approx(clean, abs=0.04)
         assert score(codes, factors, {"mig": {"outliers": "keep"}})["mig"] < 0.01
 
@@ -324,3 +324,9 @@ def test_intervention_scores_on_the_sector():
     )
     assert set(score(factors, factors, names).values()) == {1}
     assert max(score(mixed, factors, names).values()) < 0.6
+
+
+def test_a_rare_class_is_no_stray():
+    factors = np.column_stack([np.arange(600) < 8, np.arange(600) % 5]).astype(int)
+    codes = factors + 0.01 * np.random.default_rng(0).normal(size=factors.shape)
+    assert min(score(codes, factors, ["pearson_mcc", "mig"]).values()) > 0.9

@@ -160,3 +160,45 @@ def test_a_folder_with_factors_in_its_names_reaches_a_leaderboard(tmp_path, suff
         "glad",
         "sad",
     )
+
+
+def rows(line, count=20):
+    return "".join(line.format(n=n, k=n % 3) + "\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("a,b,k\n" + rows("{n}.5,7,1{n},{k}"), "3 names and its rows have 4 cells"),
+        ("x;k\n" + rows("{n},5;1.{k}00"), "thousands separator"),
+        ("x,k,note\n" + 2 * (rows("{n}.5,{k},ok") + '1.5,1,"\n'), "quotation mark in row 21"),
+    ],
+)
+def test_what_would_shift_or_swallow_cells_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_table(write(tmp_path / "t.csv", text))
+
+
+@pytest.mark.parametrize(
+    "foot", ["Source: lab", ",200,19\n,10,0.95", "Mittelwert,10,0.95", "Total (n=20),1,1"]
+)
+def test_what_stands_below_a_table_is_left_out_aloud(tmp_path, foot, caplog):
+    table = read_table(write(tmp_path / "t.csv", "kind,x,k\n" + rows("s{k},{n}.5,{k}") + foot))
+    assert len(table) == 20 and table["x"].sum() == 200 and "row 21" in caplog.text
+
+
+def test_a_dot_groups_thousands_only_in_a_column_where_it_can(tmp_path):
+    path = write(tmp_path / "t.csv", "a;b;c\n0.125;1,500;1.000\n0.5;2,500;750\n")
+    assert read_table(path, TableFormat(decimal=",")).iloc[0].tolist() == [0.125, 1.5, 1000]
+
+
+def test_columns_that_differ_only_in_case_are_both_kept(tmp_path):
+    path = write(tmp_path / "t.csv", "x,t,T\n" + rows("{n}.5,{k},1{n}.25", 40))
+    assert open_data("arrays", path=path, factors="t").shape == (2,)
+    assert len(open_data("arrays", path=path, factors=["t", "T"]).factors) == 2
+
+
+def test_twelve_bit_pictures_keep_their_contrast(tmp_path):
+    for number, picture in enumerate(PICTURES):
+        Image.fromarray(picture.astype(np.uint16) * 16).save(tmp_path / f"{number:02}.png")
+    assert np.array_equal(pixels(open_data("arrays", path=tmp_path, keep_aspect=True)), PICTURES)

@@ -63,13 +63,19 @@ class Rows(torch.utils.data.Dataset):
             x = data.noisy(x, torch.randn(x.shape)) if data.dataset.noise else x
         x, factors = (
             x.contiguous(),
-            torch.tensor(data.values[rows][:, data.scored_columns], dtype=torch.float32),
+            torch.tensor(data.values[rows][:, data.scored_columns], dtype=self._factor_type),
         )
         return (x, factors) if np.ndim(positions) else (x[0], factors[0])
 
     def __getitems__(self, indices: Sequence[int]) -> list[tuple[Tensor, Tensor]]:
         """A DataLoader's whole batch, rendered at once."""
         return list(zip(*self[list(indices)], strict=True))
+
+    @cached_property
+    def _factor_type(self) -> torch.dtype:
+        """float32 would merge large whole numbers, such as dates."""
+        is_large = np.abs(self._split.opened.scored_values).max(initial=0) > 2**24
+        return torch.float64 if is_large else torch.float32
 
     @cached_property
     def _positions(self) -> np.ndarray:

@@ -99,6 +99,6 @@ def _require_labels(data: OpenDataset) -> None:
         raise InputError("it has no labels; name one of its columns as `labels`")
     if not 2 <= count <= min(MOST_LABELS, len(data.training_rows) // 2):
         raise InputError(
-            f"{name!r} has {count:,} different values in {len(data.training_rows):,} training "
-            f"rows; labels must be 2 to {MOST_LABELS:,} classes that rows share"
+            f"labels must be 2 to {MOST_LABELS:,} classes that rows share, and {name!r} has "
+            f"{count:,} in {len(data.training_rows):,} training rows"
         )

@@ -97,6 +97,13 @@ class OpenDataset:
     def label_count(self) -> int:
         return int(self.label_numbers.max()) + 1
 
+    @property
+    def constant_factors(self) -> list[str]:
+        """Those that are so in the data itself, and not by `fix` or `vary`."""
+        spans = np.ptp(self.values, axis=0)
+        columns = [c for c in np.flatnonzero(spans == 0) if c not in self.narrowing.fixed]
+        return [self.all_factors[column].name for column in columns]
+
     def training_rows_at(self, positions: np.ndarray) -> np.ndarray:
         """From uniform numbers in [0, 1), rows that are distributed as in training."""
         if self.cumulative is None:

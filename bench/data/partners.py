@@ -45,9 +45,7 @@ class Times:
     def __init__(self, data: OpenDataset, column: str) -> None:
         self.data, column_of = data, data.narrowing.column
         if data.all_factors[column_of(column)].kind == "categorical":
-            raise InputError(
-                f"`times` must name a column of numbers or dates, and {column!r} is not"
-            )
+            raise InputError(f"`times` takes numbers or dates like 2024-12-31, unlike {column!r}")
         time, group = data.values[:, column_of(column)], np.zeros(len(data.values))
         if data.dataset.groups:
             group = data.values[:, column_of(data.dataset.groups)]

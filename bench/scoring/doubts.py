@@ -18,8 +18,8 @@ def doubts_about(sample: Sample, rows: np.ndarray | None = None) -> list[str]:
         listed = ", ".join(str(row + 1) for row in strays[:MOST_LISTED])
         more = f" and {len(strays) - MOST_LISTED} more" if len(strays) > MOST_LISTED else ""
         doubts.append(
-            f"row {listed}{more} holds a value far outside all others. It is clipped to their "
-            "range, except for a metric with `outliers: keep`."
+            f"values far outside all others are clipped in row {listed}{more}, "
+            "except for a metric with `outliers: keep`."
         )
     return doubts
 

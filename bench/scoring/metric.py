@@ -11,7 +11,7 @@ from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
 from ..plugins.options import Configurable
 from .information import BINS, binned, entropy, mutual_information
-from .strays import clip_strays
+from .strays import clip_strays, in_rare_classes
 
 if TYPE_CHECKING:
     from .decoder import Decoder
@@ -60,8 +60,8 @@ class Sample:
     def _clip_strays(self) -> list[int]:
         kinds = [factor.kind for factor in self.factors]
         measured = [self.values[:, n] for n, kind in enumerate(kinds) if kind != "categorical"]
-        columns = [*self.codes.T, *measured]
-        return sorted({int(row) for column in columns for row in clip_strays(column)})
+        columns, exempt = [*self.codes.T, *measured], in_rare_classes(self.values)
+        return sorted({int(row) for column in columns for row in clip_strays(column, exempt)})
 
     @cached_property
     def unclipped(self) -> "Sample":
@@ -176,6 +176,7 @@ class Metric(Configurable):
 
 def why_unscorable(metric: Metric, sample: Sample) -> str:
     """Why the metric does not apply to a sample like this one, or an empty string."""
+    sample = sample.unclipped if metric.outliers == "keep" else sample
     rows, latents = sample.codes.shape
     if rows < FEWEST_ROWS:
         return f"it needs at least {FEWEST_ROWS} rows, and there are {rows}"

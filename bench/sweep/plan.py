@@ -96,6 +96,9 @@ def plan(sweep: Sweep) -> Plan:
             info.inapplicable = metrics.inapplicable(data, latents)
             factors_alone = noise_sample(data.scored_values, data.factors, 1)
             doubts = doubts_about(factors_alone, data.scored_rows)
+            doubts += [
+                f"{name!r} is constant, so it is not scored." for name in data.constant_factors
+            ]
             notes += [f"On {variant.label}, {doubt}" for doubt in doubts]
         specs[variant.label] = replace(variant.spec, identity=data.identity)
         infos.append(info)

@@ -11,11 +11,14 @@ from ..core.errors import InputError
 
 log = logging.getLogger("disbench")
 
-NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?([nN]a[nN]|[iI]nf)")
+NUMBER = re.compile(r"[-+−–]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?|[-+]?([nN]a[nN]|[iI]nf)")
 SUMMARY_WORD = re.compile(
-    r"(grand )?(totals?|sum|mean|average|avg|median|std|sd|stdev|min|max|count)[.:]?", re.IGNORECASE
+    r"(grand )?(totals?|sum|mean|average|avg|median|sd|std?\.? ?(dev)?|min|max|count)"
+    r"[.:]?( \(.*\))?",
+    re.IGNORECASE,
 )
 MOST_SUMMARY_ROWS = 8
+MOST_UNLABELLED_ROWS = 3
 FEWEST_SUMMED_ROWS = 8  # with fewer, a row may well be the sum of the others by chance
 
 
@@ -23,14 +26,17 @@ def typed(column: pd.Series, name: str, decimal: str | None = None) -> pd.Series
     """Numbers, however they are spelt. Whole ones are integers: a spreadsheet saves 1.0 as 1."""
     if not pd.api.types.is_numeric_dtype(column):
         column = column.map(lambda cell: str(cell).strip(), na_action="ignore")
-        text = column.astype(object).str.normalize("NFKC").str.replace("−", "-")
+        text = column.astype(object).str.normalize("NFKC").str.replace("[−–]", "-", regex=True)
         text = text.str.replace(r"(?<=\d)[ '’](?=\d{3}\b)", "", regex=True)  # 1 234 and 1'234
         text = text.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # (1.5) and 1.5-
         if not text.dropna().str.fullmatch(NUMBER).all():
             return column
         has_decimal_comma = decimal == "," if decimal else _has_decimal_comma(text.dropna(), name)
         if has_decimal_comma:
-            text = text.str.replace(r"\.(?=\d{3}\b)", "", regex=True).str.replace(",", ".")
+            dotted = text[text.str.contains(".", regex=False, na=False)]
+            if dotted.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?").all():
+                text = text.str.replace(".", "", regex=False)
+            text = text.str.replace(",", ".")
         try:
             column = text.str.replace(",", "").astype(float)
         except ValueError:  # dates and versions, such as 1.2.2024
@@ -65,29 +71,44 @@ def without_summary_rows(
     texts = frame.select_dtypes(exclude=["number", "bool"])
     if names and texts.shape == frame.shape and (is_header := (frame == names).all(axis=1)).any():
         frame = left_out(frame.index[is_header], "repeats the header")
-    for position in texts.columns[:1]:
+    for position in texts.columns.intersection(frame.columns[:1]):
         labels = frame[position].astype(object).fillna("").map(str).str.strip()
         is_lone = labels.str.fullmatch(SUMMARY_WORD) & ~labels.duplicated(keep=False)
         # Only at the foot or the head of the table, since "max" may be somebody's name.
         at_an_end = is_lone[::-1].cummin()[::-1] | is_lone.cummin()
         if (is_summary := at_an_end | labels.str.fullmatch(r"(?i)sub-?total\b.*")).any():
             frame = left_out(frame.index[is_summary], f"is labelled {labels[is_summary].iloc[0]!r}")
-    if _ends_in_sums(frame, decimal):
-        frame = left_out(frame.index[-1:], "holds the sums of the rows above it")
+    # A note fills only the first cell of its row.
+    is_note = frame.iloc[:, 1:].isna().all(axis=1)[::-1].cummin()[::-1]
+    notes = [cell for cell in frame.iloc[:, 0][is_note] if not NUMBER.fullmatch(str(cell))]
+    if frame.shape[1] > 1 and 0 < is_note.sum() == len(notes) <= MOST_SUMMARY_ROWS:
+        frame = left_out(frame.index[is_note], f"is a note below the table, {notes[0][:40]!r}")
+    for count in range(1, MOST_UNLABELLED_ROWS + 1):
+        if what := _summary_in_last_row(frame.iloc[: len(frame) - count + 1], decimal):
+            return left_out(frame.index[-count:], f"holds the {what} of the rows above it")
     return frame
 
 
-def _ends_in_sums(frame: pd.DataFrame, decimal: str | None) -> bool:
+def _summary_in_last_row(frame: pd.DataFrame, decimal: str | None) -> str:
+    """Whether its numbers are their columns' "sums", their "means", or neither."""
     if len(frame) <= FEWEST_SUMMED_ROWS:
-        return False
-    for_each_column = []
+        return ""
+    are_sums, are_means, stands_out, has_new_label = [], [], False, False
     for position, column in frame.items():
-        if not NUMBER.fullmatch(str(column.iloc[-1]).strip()) or pd.isna(column.iloc[-1]):
+        last = column.iloc[-1]
+        if pd.isna(last) or not NUMBER.fullmatch(str(last).strip()):
+            above = column.iloc[:-1]
+            has_new_label |= above.notna().all() and not above.is_unique and last not in set(above)
             continue
         numbers = typed(column, str(position), decimal)
         if numbers.dtype.kind in "if" and (numbers != 0).sum() > FEWEST_SUMMED_ROWS:
             above, last = numbers.iloc[:-1], numbers.iloc[-1]
-            if not np.isclose(above.sum(), last, rtol=1e-3):
-                return False
-            for_each_column.append(abs(last) > above.abs().max())
-    return any(for_each_column)
+            are_sums.append(np.isclose(above.sum(), last, rtol=1e-3))
+            are_means.append(np.isclose(above.mean(), last, rtol=1e-3))
+            stands_out |= abs(last) > above.abs().max()
+            if not (all(are_sums) or all(are_means)):
+                return ""
+    if stands_out and all(are_sums):
+        return "sums"
+    # A real row may well lie at the centre of a grid, but it would have a label like the others'.
+    return "means" if has_new_label and len(are_means) > 1 and all(are_means) else ""

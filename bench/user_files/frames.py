@@ -11,6 +11,7 @@ from ..core.errors import InputError, folded, position_of
 from ..core.factors import Factor
 
 log = logging.getLogger("disbench")
+STRAY_NUMBERS = 0.1  # the share of a column of remarks that may look like numbers
 EPOCH = pd.Timestamp(0, tz="UTC")
 
 
@@ -54,8 +55,8 @@ def named_columns(table: pd.DataFrame, names: str | Sequence[str]) -> pd.DataFra
 
 def feature_columns(table: pd.DataFrame, apart_from: Sequence[str], source: object) -> pd.DataFrame:
     """The other columns. One that holds no number at all is a remark, and is left out aloud."""
-    taken = set(map(folded, apart_from))
-    table = table[[name for name in table.columns if folded(name) not in taken]]
+    in_columns = [name for name in apart_from if folded(name) != folded(table.index.name)]
+    table = table.drop(columns=table.columns[[position_of("column", n, table) for n in in_columns]])
     remarks = [name for name, column in table.items() if _holds_no_number(column)]
     if remarks and len(remarks) < table.shape[1]:
         listed = ", ".join(map(repr, remarks))
@@ -71,7 +72,8 @@ def _holds_no_number(column: pd.Series) -> bool:
     if not pd.api.types.is_string_dtype(filled.astype(object)):
         return False
     # Text such as "12 kg" or "5%" is a measurement that cannot be read, and so an error.
-    return not filled.astype(str).str.fullmatch(r"\W{0,2}[\d.,]+\s?\D{0,4}").any()
+    looks_measured = filled.astype(str).str.fullmatch(r"\W{0,2}[\d.,]+\s?\D{0,4}")
+    return looks_measured.sum() < STRAY_NUMBERS * len(column)
 
 
 def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
@@ -80,8 +82,8 @@ def numbers_of(frame: pd.DataFrame, what: str) -> np.ndarray:
         frame = _with_lists_spread(frame, what)
     for name, column in frame.items():
         if not pd.api.types.is_numeric_dtype(column):
-            bad = column[pd.to_numeric(column, errors="coerce").isna() & column.notna()]
-            found = f"{bad.iloc[0]!r}" if len(bad) else "text"
+            bad = np.flatnonzero(pd.to_numeric(column, errors="coerce").isna() & column.notna())
+            found = f"{column.iloc[bad[0]]!r} in row {bad[0] + 1}" if len(bad) else "text"
             raise InputError(f"column {name!r} of the {what} holds {found}, which is not a number")
     single = all(dtype in (np.float32, np.float16) for dtype in frame.dtypes)
     numbers = frame.to_numpy(np.float32 if single else np.float64, na_value=np.nan)

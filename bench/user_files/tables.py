@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 import warnings
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import multimode
 
@@ -81,6 +81,8 @@ def _parsed(text: str, form: TableFormat, path: Path) -> pd.DataFrame:
     if title := " ".join(cell for row in rows[:first] for cell in row if cell):
         log.warning("%s: %r stands above the table, and is taken for a title", path, title[:80])
     names = _names(rows[first:], form.header)
+    if form.decimal is None:
+        _require_one_notation(rows[first:])
     file.seek(sum(map(len, lines[: first + (names is not None)])))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -97,6 +99,7 @@ def _parsed(text: str, form: TableFormat, path: Path) -> pd.DataFrame:
             keep_default_na=False,
             na_values=["", "nan", "NaN", "#N/A"],
         )
+    _require_closed_quotes(frame, delimiter)
     frame = without_summary_rows(frame.dropna(how="all"), names, form.decimal, path)
     if frame.empty:
         raise InputError("it has no rows")
@@ -152,9 +155,44 @@ def _names(rows: Rows, header: bool | None) -> list[str] | None:
     if not (_is_header(top, body) if header is None else header):
         return None
     width = _usual_width(body or [top])
-    if len(top) == width - 1 and all(row[-1] for row in body):
+    if len(top) >= width or not all(row[-1] for row in body):
+        return top + [""] * (width - len(top))
+    firsts = [row[0] for row in body]
+    are_row_names = len(set(firsts)) == len(firsts) and (
+        all(map(_is_word, firsts)) or all(map(str.isdigit, firsts))
+    )
+    if len(top) == width - 1 and are_row_names:
         return ["", *top]  # R leaves out the name of the index
-    return top + [""] * (width - len(top))
+    raise InputError(
+        f"its header has {len(top)} names and its rows have {width} cells. Either a name is "
+        "missing, or numbers have decimal commas without quotes; save it with semicolons"
+    )
+
+
+def _require_one_notation(rows: Rows) -> None:
+    """Beside decimal commas, 1.500 is likely to be a thousand and a half."""
+    cells = [cell for row in rows for cell in row]
+    if not any(re.fullmatch(r"[-+−]?\d+,(\d{1,2}|\d{4,})|[-+−]?0,\d+", cell) for cell in cells):
+        return
+    for column in zip_longest(*rows, fillvalue=""):
+        dotted = [cell for cell in column if "." in cell and NUMBER.fullmatch(cell)]
+        if dotted and all(re.fullmatch(r"[-+−]?[1-9]\d{0,2}\.\d{3}", cell) for cell in dotted):
+            raise InputError(
+                f"{dotted[0]!r} could have a decimal point or, beside decimal commas, a thousands "
+                f"separator; for the second, {_choosing('decimal', ',')}"
+            )
+
+
+def _require_closed_quotes(frame: pd.DataFrame, delimiter: str) -> None:
+    """A stray quotation mark makes one cell of all the lines up to the next."""
+    whole_row = rf"\n(?:[^\n]*{re.escape(delimiter)}){{{max(frame.shape[1] - 1, 1)}}}"
+    for _, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        for row, cell in column.items():
+            if isinstance(cell, str) and "\n" in cell and re.search(whole_row, cell):
+                raise InputError(
+                    f"a quotation mark in row {row + 1} opens a cell that swallows the rows "
+                    "below it; remove the mark, or double it within a quoted cell"
+                )
 
 
 def _is_header(top: list[str], body: Rows) -> bool:
@@ -197,8 +235,14 @@ def _named(
         is_leading = not columns and position < frame.shape[1] - 1
         if is_leading and _is_index(column, name if names else None):
             if has_name or names is None:
-                log.warning("%s: column %r numbers the rows, and is taken as such", path, name)
-            index = column.rename(name if has_name else "row") if index is None else index
+                log.warning(
+                    "%s: column %r numbers the rows, so it is data only if named", path, name
+                )
+            index = (
+                column.rename(name if has_name or names is None else "row")
+                if index is None
+                else index
+            )
         elif name in columns:
             raise InputError(f"two columns are named {name!r}")
         else:
