@@ -53,7 +53,7 @@ def test_a_starter_project_and_a_trial_that_leaves_its_tables_alone(tmp_path, mo
     trial = ["--seeds", "1", "--only", "my-method", "--set", "methods.my_method.noise=0.1"]
     capsys.readouterr()
     assert cli("run", "sweep.yaml", "--no-report", *trial) == 0
-    assert "1 runs: 1 stored" in capsys.readouterr().err
+    assert "1 run: 1 stored" in capsys.readouterr().err
     assert len(pd.read_csv("results/sweep-trial_runs.csv")) == 1
     assert cli("store", "--clean", "--yes") == 0 and "Removed 0 runs" in capsys.readouterr().out
     assert (tmp_path / "new/results/sweep_runs.csv").read_bytes() == full

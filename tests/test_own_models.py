@@ -94,8 +94,9 @@ def test_external_models_join_the_leaderboard(models, tmp_path):
     "entry, message",
     [
         ("{codes: [perfect.npy, perfect.npy]}", "one model is one run"),
+        ("{encoder: 'mine/encoders.py:load'}", "missing a required argument: 'path'"),
         ("{codes: short.npy}", "7 rows of codes, and the data set has 15,000"),
-        ("{encoder: 'mine/encoders.py:lod'}", "cannot import name 'lod'"),
+        ("{encoder: 'mine/encoders.py:lod'}", "Did you mean 'load'"),
         ("{encoder: 'mine/encoders.py:load', checkpoint: 'a{seed}.pt'}", "a0.pt does not exist"),
     ],
 )
@@ -112,8 +113,12 @@ def test_classes_and_arrays_from_memory(tmp_path):
 
     shift = Shift(torch.ones(1))
 
-    def moved(z):
-        return z + shift.by
+    scale = 1
+
+    def moved(z, scale=scale):
+        return scale * z + shift.by
+
+    scale = None  # the function keeps the default that it was made with
 
     class Mine(disbench.Method):
         noise: float = 0.1
@@ -169,7 +174,9 @@ def test_folders_share_a_store_and_cleaning_spares_all_of_their_runs(tmp_path, c
     sweep = {"seeds": 1, "datasets": "sector", "methods": "pca", "metrics": "mcc"}
     run(sweep, tmp_path / "a")
     run(sweep | {"methods": ["pca", "ica"]}, tmp_path / "b", store=tmp_path / "a")
-    assert [path.name for path in (tmp_path / "b/store").iterdir()] == ["format.json"]
+    shutil.copytree(tmp_path / "b", tmp_path / "copy")
+    run(sweep, tmp_path / "copy")
+    assert not (tmp_path / "b/store/runs").exists()
     assert len(list(tmp_path.glob("a/store/runs/*/*.json"))) == 2
     assert cli("store", tmp_path / "a", "--clean", "--yes") == 0
     assert "Removed 0 runs" in capsys.readouterr().out
@@ -178,6 +185,7 @@ def test_folders_share_a_store_and_cleaning_spares_all_of_their_runs(tmp_path, c
     (tmp_path / "a").rename(tmp_path / "gone")
     with pytest.raises(InputError, match="which is not there"):
         run(sweep, tmp_path / "b")
+    assert len(run(sweep, tmp_path / "b", store=tmp_path / "gone").runs) == 1
 
 
 def test_the_resolved_sweep_reruns_where_it_lies_and_elsewhere(tmp_path, monkeypatch, capsys):

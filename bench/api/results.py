@@ -19,6 +19,7 @@ from ..report.boards import boards, distinguishing_keys, setting_text
 from ..report.terminal import print_leaderboard
 from ..store.records import Manifest
 from ..store.store import Store
+from ..sweep.trials import SUFFIX
 from .models import Model, load_from
 
 
@@ -57,12 +58,14 @@ class Results:
             all_figures(self.manifest, shown, self.tables, self.curves, self._store)
         )
 
-    def load(self, dataset: str, method: str, seed: int | None = None, **settings: Any) -> Model:
+    def load(
+        self, dataset: str, method: str | type, seed: int | None = None, **settings: Any
+    ) -> Model:
         """The model with these hyperparameters, or without any the one behind the leaderboard.
 
         The default seed is the first.
         """
-        runs = self.runs
+        runs, method = self.runs, method.__name__ if isinstance(method, type) else method
         for column, name in (("dataset", dataset), ("method", method)):
             if name not in set(runs[column]):
                 raise InputError(unknown(column, name, set(runs[column])))
@@ -121,6 +124,8 @@ def open_results(out: str | Path, name: str | None = None) -> Results:
     manifests = {manifest.name: manifest for manifest in store.manifests()}
     if not manifests:
         raise InputError(f"{store.out} holds no stored sweep")
+    full_sweeps = [known for known in manifests if not known.endswith(SUFFIX)]
+    name = full_sweeps[0] if name is None and len(full_sweeps) == 1 else name
     if name is None and len(manifests) > 1:
         raise InputError(
             f"{store.out} holds several sweeps; give the `name` of one: {', '.join(manifests)}"

@@ -17,8 +17,7 @@ def main(options: Namespace) -> int:
     if not store.marker.exists():
         raise InputError(f"{options.out} holds no store")
     # The folder that holds a shared store may also forget the sweeps of those that use it.
-    all_stems = [path.stem for path in store.root.glob("sweeps/*.json")]
-    names = store.sweep_names() if store.about.shared else all_stems
+    names = store.sweep_names() if store.prefix else list(store.claims("sweeps"))
     if options.forget and options.forget not in names:
         raise InputError(unknown("sweep", options.forget, names))
     found = usage(store, options.forget)

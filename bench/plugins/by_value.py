@@ -5,13 +5,15 @@ other processes.
 """
 
 import ast
+import dataclasses
 import inspect
 import io
 import linecache
+import math
 import pickle
+import re
 import symtable
 import sys
-import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +21,7 @@ from ..core.errors import InputError
 
 MOST_VALUE_BYTES = 2**24
 LITERALS = (bool, int, str, bytes, type(None))
+CELL = re.compile(r"<ipython-input-|ipykernel_\d+")  # in the names of IPython's and Jupyter's cells
 REMEDY = "Put it in a file, and import it from there."
 
 
@@ -51,23 +54,61 @@ class Module:
         self.statements.append(statement)
 
     def _definition(self, value: Any) -> str:
-        text, variables = _source_of(value), _variables_around(value)
+        node, variables = _definition_of(value), _variables_around(value)
+        later = self._fix_attributes(node, value) if isinstance(node, ast.ClassDef) else []
+        self._fix_defaults(node, value)
+        text = "\n".join([ast.unparse(node), *later])
         for name in dict.fromkeys(_names_used(symtable.symtable(text, "", "exec"))):
             if name in variables:
                 self.bind(name, variables[name])
-        for node in ast.walk(ast.parse(text)):
+        for part in ast.walk(node):
             # `import a.b` binds only a.
-            module = _module_named(node, variables) if isinstance(node, ast.Attribute) else None
+            module = _module_named(part, variables) if isinstance(part, ast.Attribute) else None
             if module and not module.__name__.startswith(("torch.", "numpy.", "os.")):
                 self.statements.append(f"import {module.__name__} as _")
-        # Its defaults are those that it has now, whatever has become of the variables in them.
-        defaults = vars(value).items() if inspect.isclass(value) else ()
-        plain = [(n, v) for n, v in defaults if type(v) in (float, *LITERALS) and n[0] != "_"]
-        changed = [f"{value.__name__}.{n} = {v!r}" for n, v in plain if not _says(text, n, v)]
-        return "\n".join([text, *changed])
+        return text
+
+    def _fixed(self, value: Any) -> ast.expr:
+        """What a default came to, since the variables in it may have changed by now."""
+        if _is_definition(value) or inspect.ismodule(value):
+            self.bind(name := f"_value_{len(self.bound)}", value)
+            return ast.Name(name)
+        return ast.parse(self._expression("a default", value), mode="eval").body
+
+    def _fix_defaults(self, node: Any, value: Any) -> None:
+        functions = {function.__name__: function for function in _functions_of(value)}
+        for part in node.body if isinstance(node, ast.ClassDef) else [node]:
+            if isinstance(part, ast.FunctionDef) and (function := functions.get(part.name)):
+                given, by_name = part.args, function.__kwdefaults__ or {}
+                given.defaults = [self._fixed(default) for default in function.__defaults__ or ()]
+                names = [argument.arg for argument in given.kwonlyargs]
+                given.kw_defaults = [
+                    self._fixed(by_name[n]) if n in by_name else None for n in names
+                ]
+
+    def _fix_attributes(self, node: ast.ClassDef, cls: type) -> list[str]:
+        """Returns the statements for attributes that were added after the class was made."""
+        if type(cls) is not type or issubclass(cls, tuple) or dataclasses.is_dataclass(cls):
+            return []  # its attributes are not what was written
+        own = {name: value for name, value in vars(cls).items() if not name.startswith("__")}
+        for part in node.body:
+            match part:
+                case (
+                    ast.Assign(targets=[ast.Name(id=name)])
+                    | ast.AnnAssign(target=ast.Name(id=name))
+                ):
+                    is_written_out = isinstance(
+                        own.get(name), property | staticmethod | classmethod
+                    )
+                    is_lambda = isinstance(part.value, ast.Lambda)
+                    if name in own and not is_written_out and not is_lambda:
+                        part.value = self._fixed(own[name])
+                    own.pop(name, None)
+        patched = {n: v for n, v in own.items() if not _is_member(v, cls)}
+        return [f"{cls.__name__}.{n} = {ast.unparse(self._fixed(v))}" for n, v in patched.items()]
 
     def _expression(self, name: str, value: Any) -> str:
-        if type(value) in LITERALS:
+        if type(value) in LITERALS or (type(value) is float and math.isfinite(value)):
             return repr(value)
         file = io.BytesIO()
         try:
@@ -138,32 +179,38 @@ def _importable_from(value: Any) -> str:
     )
 
 
+def _unwrapped(member: Any) -> Any:
+    inner = getattr(member, "fget", None) or getattr(member, "func", None)
+    inner = inner or getattr(member, "__func__", member)
+    return inspect.unwrap(inner) if _is_definition(inner) else inner
+
+
+def _is_member(member: Any, cls: type) -> bool:
+    return getattr(_unwrapped(member), "__qualname__", "").startswith(f"{cls.__qualname__}.")
+
+
 def _functions_of(value: Any) -> list[Any]:
     """Those written in its own text, and not by a decorator such as dataclass."""
-    members = vars(value).values() if inspect.isclass(value) else [value]
-    inner = [getattr(m, "fget", None) or getattr(m, "__func__", m) for m in members]
-    functions = [inspect.unwrap(member) for member in inner if _is_definition(member)]
-    own = [f for f in functions if inspect.isfunction(f) and f.__module__ == value.__module__]
-    return [f for f in own if linecache.getlines(f.__code__.co_filename)]
+    members = [value]
+    if inspect.isclass(value):
+        members = [member for member in vars(value).values() if _is_member(member, value)]
+    functions = filter(inspect.isfunction, map(_unwrapped, members))
+    own = [function for function in functions if function.__module__ == value.__module__]
+    return [function for function in own if linecache.getlines(function.__code__.co_filename)]
 
 
-def _source_of(value: Any) -> str:
-    functions = _functions_of(value)
-    # A class without functions is looked for in its file, or in the cells from the latest back.
-    files = [function.__code__.co_filename for function in functions[:1]]
-    own_file = getattr(sys.modules.get(value.__module__), "__file__", None)
-    cells = [
-        name for name in reversed(linecache.cache) if "ipy" in name and "site-packages" not in name
-    ]
-    for file in files or ([own_file] if own_file else cells):
-        lines = linecache.getlines(file)
-        for node in reversed(list(_definitions_in(lines))):
+def _definition_of(value: Any) -> Any:
+    """Its syntax tree."""
+    code = next((function.__code__ for function in _functions_of(value)), None)
+    # A class without functions is looked for in the cells from the latest back, then in its file.
+    cells = [name for name in reversed(linecache.cache) if CELL.search(name)]
+    own_file = getattr(sys.modules.get(value.__module__), "__file__", "")
+    for file in [code.co_filename] if code else [*cells, own_file]:
+        for node in reversed(list(_definitions_in(linecache.getlines(file)))):
             first = min(part.lineno for part in [node, *node.decorator_list])
-            spans = all(
-                first <= f.__code__.co_firstlineno <= node.end_lineno for f in functions[:1]
-            )
-            if node.name == value.__name__ and spans:
-                return textwrap.dedent("".join(lines[first - 1 : node.end_lineno]))
+            holds_code = code is None or first <= code.co_firstlineno <= node.end_lineno
+            if node.name == value.__name__ and holds_code:
+                return node
     raise InputError(f"the source of {value.__name__} cannot be found. {REMEDY}")
 
 
@@ -201,12 +248,3 @@ def _module_named(node: ast.expr, variables: dict[str, Any]) -> Any:
     else:
         found = None
     return found if inspect.ismodule(found) else None
-
-
-def _says(class_text: str, name: str, value: object) -> bool:
-    """Whether the class's text gives the attribute this very value."""
-    for node in ast.parse(class_text).body[0].body:  # type: ignore[attr-defined]
-        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
-        if any(getattr(target, "id", None) == name for target in targets) and node.value:
-            return ast.unparse(node.value) == repr(value)
-    return False

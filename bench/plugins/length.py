@@ -1,11 +1,26 @@
 """Whether a plug-in's training could depend on how many steps are still to come."""
 
 import ast
+import re
 
 from .sources import Plugin
 
 # The ways to learn the number of steps, and the ways to read an attribute without naming it.
-SIGNS = frozenset({"steps", "progress", "lr_factor", "vars", "asdict", "astuple", "__dict__"})
+SIGNS = frozenset(
+    {
+        "steps",
+        "progress",
+        "lr_factor",
+        "vars",
+        "asdict",
+        "astuple",
+        "__dict__",
+        "getattr",
+        "attrgetter",
+        "eval",
+    }
+)
+IN_FORMAT = re.compile(r"\{[^{}]*\.(steps|progress)\b")
 
 
 def ignores_length(plugin: Plugin) -> bool:
@@ -19,6 +34,6 @@ def _name_in(node: ast.AST) -> str:
     match node:
         case ast.Attribute(attr=name) | ast.Name(id=name) | ast.FunctionDef(name=name):
             return name
-        case ast.Constant(value=str(name)):
-            return name
+        case ast.Constant(value=str(text)):
+            return found[1] if (found := IN_FORMAT.search(text)) else text
     return ""

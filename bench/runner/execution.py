@@ -8,6 +8,7 @@ from itertools import chain
 from rich.console import Console
 
 from ..leaderboard.statistics import FEWEST_SEEDS
+from ..report.boards import counted
 from ..store.changes import changes, metric_changes
 from ..store.records import Setting, Stack, Stacks
 from ..store.store import Store
@@ -92,7 +93,7 @@ class Execution:
     def summary(self, backlog: Backlog) -> list[str]:
         """What is left to do, and why. It compares with the stored sweep, so ask before saving."""
         manifest, runs, left = self.plan.manifest, len(backlog.keys), len(backlog.untrained)
-        lines = [f"{runs} runs: {runs - left} stored, {left} to train"]
+        lines = [f"{counted(runs, 'run')}: {runs - left} stored, {left} to train"]
         if awaited := sum(manifest.awaited_runs().values()):
             lines[0] += f", and then {awaited} for the settings that win their searches"
         if benchmark := manifest.benchmark:
@@ -150,4 +151,4 @@ class Execution:
             supervise(pool, (partial(dispatcher.score, *pair) for pair in backlog.unscored))
             if any(metric.needs == "seeds" for metric in manifest.metrics):
                 supervise(pool, (partial(scorer.score_seeds, *group) for group in seed_groups))
-        self.stacks_path.unlink(missing_ok=True)
+        self.store.remove(self.stacks_path)

@@ -25,19 +25,18 @@ class Usage:
 
 def usage(store: Store, forgotten: str | None = None) -> Usage:
     """The files of each sweep, and those that none uses once one has been `forgotten`."""
-    forgotten = forgotten and store.about.prefix + forgotten
     # Listed before the sweeps are read: a sweep that starts meanwhile has none of these files.
     folders = ("runs/*/*", "datasets/*", "checkpoints/*", "locks/*", "endings/*", "underway/*")
     present = [
         p for pattern in folders for p in store.root.glob(pattern) if OWN_NAME.fullmatch(p.name)
     ]
-    paths = [path for path in sorted(store.root.glob("sweeps/*.json")) if path.stem != forgotten]
-    manifests = {path.stem: found for path in paths if (found := store.read(path, Manifest))}
+    paths = {name: path for name, path in store.claims("sweeps").items() if name != forgotten}
+    manifests = {name: found for name, p in paths.items() if (found := store.read(p, Manifest))}
     if len(manifests) < len(paths):
         raise InputError("a stored sweep is damaged, so its runs are unknown; run it again first")
     used: set[str] = set()
-    for path in store.stacks_paths():
-        if path.stem.rpartition(".")[0] != forgotten:
+    for name, path in store.claims("stacks").items():
+        if name.rpartition(".")[0] != forgotten:
             stacks = (store.read(path, Stacks) or Stacks()).stacks
             used |= {key for stack in stacks for key in (stack.key, stack.continues)}
     sweeps = {}

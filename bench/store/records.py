@@ -320,7 +320,6 @@ class Underway(Document):
 class Marker(Document):
     # For a folder that uses another's store: that folder, in full and from this one.
     shared: list[str] = []
-    prefix: str = ""  # of this folder's sweeps there
 
 
 class Written(Document):

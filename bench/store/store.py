@@ -4,7 +4,6 @@ import hashlib
 import logging
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,18 +29,25 @@ class Store:
     """That of an output folder. With `shared`, or once it has been given, that of another one."""
 
     def __init__(self, out: Path, shared: Path | None = None) -> None:
-        self.out, self.root = out, out / "store"
-        self.marker = self.root / "format.json"
+        self.out, self.own_root = out, out / "store"
+        self.marker = self.own_root / "format.json"
         self.about = self._read_marker(self.marker)
-        if shared is not None and not self._is_at(shared):
-            self._require_empty(shared)
-            self.about = Marker(shared=paths_to(shared, out), prefix=f"@{uuid.uuid4().hex[:8]}@")
-        elif self.about.shared and not (self._holder() / "store").is_dir():
-            raise InputError(f"{out} uses the store in {self.about.shared[0]}, which is not there")
-        if self.about.shared:
-            self.root = self._holder() / "store"
-            if self._read_marker(self.root / "format.json").shared:
-                raise InputError(f"{self.root.parent} itself uses another store; name that one")
+        has_lost_its_store = self.about.shared and not (self._holder() / "store").is_dir()
+        if shared is not None and (has_lost_its_store or not self._is_at(shared)):
+            if not has_lost_its_store:
+                self._require_empty(shared)
+            is_itself = shared.resolve() == out.resolve()
+            self.about = Marker(shared=[] if is_itself else paths_to(shared, out))
+        elif has_lost_its_store:
+            raise InputError(
+                f"{out} uses the store in {self.about.shared[0]}, which is not there. Run the "
+                f"sweep with --store and its new place, or with --store {out} to start one here."
+            )
+        self.root = self._holder() / "store"  # where the runs are
+        if self.about.shared and self._read_marker(self.root / "format.json").shared:
+            raise InputError(f"{self.root.parent} itself uses another store; name that one")
+        # By its place, so that a copy of the folder never speaks for the original.
+        self.prefix = f"@{files.digest(out.resolve())[:8]}@" if self.about.shared else ""
 
     def _read_marker(self, path: Path) -> Marker:
         found = (self.read(path, Marker) if path.exists() else None) or Marker()
@@ -62,7 +68,7 @@ class Store:
     def _require_empty(self, shared: Path) -> None:
         if self.about.shared:
             raise InputError(f"{self.out} already uses the store in {self.about.shared[0]}")
-        if any(self.root.glob("sweeps/*.json")):
+        if any(self.own_root.glob("sweeps/*.json")):
             raise InputError(
                 f"{self.out} already has a store of its own. Choose a new --out; `disbench report "
                 f"{self.out} --out {shared}` copies its runs to the shared store."
@@ -88,17 +94,27 @@ class Store:
     def path(self, kind: str, key: str, suffix: str = ".json") -> Path:
         if Path(key).name != key:
             raise InputError(f"{self.root} holds an invalid key, {key!r}")
-        name = self.about.prefix + key if kind in BY_SWEEP_NAME else key
-        return self.root.joinpath(kind, key[:2] if kind == "runs" else "", name + suffix)
+        root = self.own_root if kind in BY_SWEEP_NAME else self.root
+        return root.joinpath(kind, key[:2] if kind == "runs" else "", key + suffix)
 
     def sweep_names(self) -> list[str]:
         """Those of this output folder."""
-        stems = [path.stem for path in sorted(self.root.glob("sweeps/*.json"))]
-        if self.about.prefix:
-            return [
-                s.removeprefix(self.about.prefix) for s in stems if s.startswith(self.about.prefix)
-            ]
+        stems = [path.stem for path in sorted(self.own_root.glob("sweeps/*.json"))]
         return [stem for stem in stems if not OTHER_FOLDERS.match(stem)]
+
+    def _with_claim(self, path: Path) -> list[Path]:
+        """A shared store gets a copy of each sweep and its stacks, so that cleaning spares them."""
+        is_claim = self.prefix and path.parent in (
+            self.own_root / "sweeps",
+            self.own_root / "stacks",
+        )
+        return (
+            [self.root / path.parent.name / (self.prefix + path.name), path] if is_claim else [path]
+        )
+
+    def remove(self, path: Path) -> None:
+        for place in self._with_claim(path):
+            place.unlink(missing_ok=True)
 
     def documents(self, kind: str, model: type[D]) -> list[D]:
         found = (self.read(path, model) for path in sorted(self.root.glob(f"{kind}/*.json")))
@@ -118,7 +134,9 @@ class Store:
             return None
 
     def write(self, path: Path, document: Document) -> None:
-        files.write(path, document.model_dump_json())
+        content = document.model_dump_json()
+        for place in self._with_claim(path):
+            files.write(place, content)
 
     def manifests(self) -> list[Manifest]:
         found = (self.read(self.path("sweeps", name), Manifest) for name in self.sweep_names())
@@ -126,14 +144,20 @@ class Store:
 
     def forget(self, name: str) -> None:
         """Drop a sweep, so that its runs no longer count as used."""
-        self.path("sweeps", name).unlink()
-        for path in self.stacks_paths():
-            if path.stem.rpartition(".")[0] == self.about.prefix + name:
-                path.unlink()
+        self.remove(self.path("sweeps", name))
+        for path in self.own_root.glob("stacks/*.json"):  # each is named NAME.SHARD
+            if path.stem.rpartition(".")[0] == name:
+                self.remove(path)
 
-    def stacks_paths(self) -> list[Path]:
-        """One for each unfinished command, named NAME.SHARD."""
-        return sorted(self.root.glob("stacks/*.json"))
+    def claims(self, kind: str) -> dict[str, Path]:
+        """The sweeps or stacks of all folders that use the store. This one's have plain names."""
+        found = {path.stem: path for path in sorted(self.root.glob(f"{kind}/*.json"))}
+        if not self.prefix:
+            return found
+        others = {
+            f"{stem} (shared)": p for stem, p in found.items() if not stem.startswith(self.prefix)
+        }
+        return {path.stem: path for path in sorted(self.own_root.glob(f"{kind}/*.json"))} | others
 
     def run(self, key: str) -> Run | None:
         return self.read(self.path("runs", key), Run)

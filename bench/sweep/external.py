@@ -1,6 +1,8 @@
 """Entries for models that were trained elsewhere."""
 
+import inspect
 import os
+import symtable
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,8 @@ from ..core.files import file_digest
 from ..core.supervision import EXAMPLES, SUPERVISIONS, Labels, Pairs, Sees
 from ..plugins import by_value
 from ..plugins.finding import is_available, snapshot_of_text
-from ..plugins.sources import Plugin
+from ..plugins.loading import load_class
+from ..plugins.sources import Plugin, Source
 from ..train.external import External, codes_from
 
 NAME = "external"
@@ -35,7 +38,21 @@ def plugin_for(options: dict[str, Any], folder: Path) -> Plugin:
         module.statements += _import_of(function, folder)
     body = "make_encoder = staticmethod(_make_encoder)" if "encoder" in options else "pass"
     module.statements.append(f"class _Entry(_External):\n    {body}")
-    return snapshot_of_text("methods", NAME, module.text, "_Entry", folder)
+    plugin = snapshot_of_text("methods", NAME, module.text, "_Entry", folder)
+    if "encoder" in options:
+        _require_callable(load_class(plugin, External).make_encoder, options)
+    return plugin
+
+
+def _require_callable(function: Any, options: dict[str, Any]) -> None:
+    checkpoint, arguments = [Path()] if options.get("checkpoint") else [], options.get("arguments")
+    try:
+        inspect.signature(function).bind(*checkpoint, **arguments or {})
+    except TypeError as error:
+        raise InputError(
+            f"the encoder's function is called with the `checkpoint`, if there is one, and the "
+            f"`arguments`, which gives: {error}"
+        ) from None
 
 
 def _import_of(function: object, folder: Path) -> list[str]:
@@ -50,6 +67,7 @@ def _import_of(function: object, folder: Path) -> list[str]:
         file = folder / Path(place).expanduser()
         if not file.is_file():
             raise InputError(f"{file} does not exist")
+        _require_defined(name, file)
         parts = Path(os.path.relpath(file, folder)).with_suffix("").parts
         place = ".".join(parts)
         if not all(map(str.isidentifier, parts)):  # it cannot be reached from the sweep's folder
@@ -58,6 +76,14 @@ def _import_of(function: object, folder: Path) -> list[str]:
     if not all(map(str.isidentifier, place.split("."))):
         raise InputError(f"Python cannot import a module that is named {place!r}; rename it")
     return [*statements, f"from {place} import {name} as _make_encoder"]
+
+
+def _require_defined(name: str, file: Path) -> None:
+    text = Source.read(file).text
+    symbols = symtable.symtable(text, str(file), "exec").get_symbols()
+    if name not in (symbol.get_name() for symbol in symbols) and "import *" not in text:
+        functions = [symbol.get_name() for symbol in symbols if symbol.is_namespace()]
+        raise InputError(f"{file}: {unknown('function', name, functions)}")
 
 
 def declared_supervision(options: dict[str, Any]) -> Sees:

@@ -42,7 +42,11 @@ class SweepFile:
         """The error, starting with its place in the file."""
         known = [error.at[:n] for n in range(len(error.at), 0, -1) if error.at[:n] in self.marks]
         where = _position(self.path, self.marks[known[0]]) if known else str(self.path or "sweep")
-        keys = ".".join(str(key) for key in error.at if not isinstance(key, int))
+        named = [str(key) for key in error.at if not isinstance(key, int)]
+        for setting in self.trial.settings if self.trial and named else ():
+            if setting.partition("=")[0].split(".")[: len(named)] == named:
+                where = f"--set {setting}"
+        keys = ".".join(named)
         return InputError(f"{where}: {keys + ': ' if keys else ''}{error}")
 
 

@@ -11,6 +11,7 @@ from ..plugins.options import options_of
 from ..plugins.sources import LISTED_KINDS, Kind
 from ..store.records import BEST, OTHER_SEEDS
 from ..train.method import Method
+from ..train.settings import TrainSettings
 from .entries import Entry, Sweep, listed_entries, mapping
 from .reading import SweepFile, Trial, parse_yaml
 
@@ -22,6 +23,8 @@ def with_settings(file: SweepFile, trial: Trial) -> SweepFile:
     content = mapping(file.content)
     for setting in trial.settings:
         keys, value = _parsed(setting)
+        if keys[0] in options_of(TrainSettings):
+            raise InputError(f"--set {setting}: that key lies under `train`, as in train.{setting}")
         if keys[0] in LISTED_KINDS and keys[1:]:
             listed = listed_entries(keys[0], content.get(keys[0]))
             content[keys[0]] = {name: options for name, options, _ in listed}

@@ -1,5 +1,5 @@
 # disbench run sweep.yaml                                    trains, scores and ranks everything
-# disbench run sweep.yaml --seeds 1 --set train.steps=100    is a trial of a few seconds
+# disbench run sweep.yaml --seeds 1 --set train.steps=100    is a quick trial
 # disbench run sweep.yaml --debug                            stops at breakpoint() in your method
 seeds: 3
 datasets: [sector]
