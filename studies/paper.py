@@ -1,20 +1,20 @@
-"""The tables and figures of docs/paper.md and docs/methods.md: python studies/paper.py [OUT]
+"""The tables and figures of docs/paper.md: python studies/paper.py [OUT]
 
-Tables come from results/reference. With OUT, the output folder of sweeps/paper.yaml, the figures
-in docs/figures are drawn again.
+Tables come from results/reference. With OUT, the output folder of the study `paper` or `hues`,
+its figures in docs/figures are drawn again.
 """
 
 import sys
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+import disbench
 from disbench.bench.data.opened import DataSpec, OpenDataset
-from disbench.bench.leaderboard.runs import runs_table
-from disbench.bench.leaderboard.tables import build_tables
 from disbench.bench.plugins.finding import find
 from disbench.bench.report import gallery
 from disbench.bench.report.figures import exhibits_of, median_run
@@ -51,21 +51,19 @@ def with_successes(
 
 def tables() -> None:
     runs, board = reference("paper_runs"), reference("paper_leaderboard")
-    on_hues = runs["dataset"].str.startswith("hues")
     sector = board[board["dataset"] == "sector"].set_index("method")
     show(sector.loc[[*SEARCHED, "pca"], ["mcc", "identifiability", "agreement", *STRUCTURE]])
     betas = runs[runs["method"] == "beta_vae_tuned"]
     show(with_successes(betas, "mcc", 0.99, "method", "params"))
     show(
         with_successes(
-            runs[runs["method"].isin([*MAIN, "gdrae_flow"]) & ~on_hues],
+            runs[runs["method"].isin([*MAIN, "gdrae_flow"])],
             "mcc",
             0.99,
             "dataset",
             "method",
         )
     )
-    show(with_successes(runs[on_hues], "mig", 0.9, "method", "dataset"))
     show(with_successes(reference("hues_runs"), "mig", 0.9, "method", "dataset"))
     ablated = runs[runs["method"].isin(ABLATED.split()) & runs["dataset"].isin(["sector", "cube"])]
     show(with_successes(ablated, "mcc", 0.99, "method", "dataset"))
@@ -80,10 +78,6 @@ def tables() -> None:
         STRUCTURE[3],
     ]
     show(reference("images_leaderboard").set_index(["dataset", "method"])[shown])
-    cpu = reference("cpu_leaderboard")
-    cells = cpu.apply("{0.identifiability:.2f} ± {0.identifiability_sd:.2f}".format, axis=1)
-    cpu["cell"] = cells.where(cpu["behind_leader"], "**" + cells + "**")
-    show(cpu.pivot(index="method", columns="dataset", values="cell")[cpu["dataset"].unique()])
 
 
 def true_structure(name: str) -> None:
@@ -127,51 +121,42 @@ def strips(runs: pd.DataFrame, score: str, colours: dict[str, str]) -> list[Axes
     return axes
 
 
-def figures(store: Store) -> None:
-    manifest = next(m for m in store.manifests() if m.name == "paper")
-    chosen, colours = (
-        build_tables(manifest, runs_table(manifest, store), {}).chosen,
-        method_colours(manifest),
-    )
+def exhibits_in(
+    results: disbench.Results, dataset: str, method: str, score: str = "identifiability"
+) -> gallery.Exhibits:
+    chosen, manifest = results.tables.chosen, results.manifest
+    runs = chosen[(chosen["dataset"] == dataset) & (chosen["method"] == method)]
+    factors, colour = manifest.dataset(dataset).factors, method_colours(manifest)[method]
+    return exhibits_of(Store(results.out), median_run(runs, score)["run"], factors, colour)
 
-    def exhibits(dataset: str, method: str, score: str = "identifiability") -> gallery.Exhibits:
-        runs = chosen[(chosen["dataset"] == dataset) & (chosen["method"] == method)]
-        factors = manifest.dataset(dataset).factors
-        return exhibits_of(store, median_run(runs, score)["run"], factors, colours[method])
+
+def hues(results: disbench.Results) -> list[Axes]:
+    cases = list(product(("hues_55", "hues_full"), ("alpha", "alpha_plain", "alpha_dense")))
+    axes = panels(len(cases), 1.7, 3, 10.2)
+    for ax, (dataset, method) in zip(axes, cases, strict=True):
+        shown = exhibits_in(results, dataset, method, "mig")
+        gallery.picture(ax, shown.arrays["traversals_png"], shown.latents, f"{method} on {dataset}")
+    return axes
+
+
+def figures(results: disbench.Results) -> None:
+    chosen, colours = results.tables.chosen, method_colours(results.manifest)
 
     def sector() -> list[Axes]:
         axes = panels(2 * len(SEARCHED), 2, len(SEARCHED), 1.9 * len(SEARCHED))
         for method, above, below in zip(SEARCHED, axes, axes[len(SEARCHED) :], strict=False):
-            shown = exhibits("sector", method)
+            shown = exhibits_in(results, "sector", method)
             gallery.coordinate_grid(above, shown)
             gallery.codes(below, shown)
             above.set_title(method.removesuffix("_tuned"))
         return axes
 
-    def hues() -> list[Axes]:
-        cases = [
-            (d, m)
-            for d in ("hues_55", "hues_full")
-            for m in ("alpha", "alpha_plain", "alpha_dense")
-        ]
-        axes = panels(len(cases), 1.7, 3, 10.2)
-        for ax, (dataset, method) in zip(axes, cases, strict=True):
-            shown = exhibits(dataset, method, "mig")
-            gallery.picture(
-                ax,
-                shown.arrays["traversals_png"],
-                shown.latents,
-                f"{method} on {dataset}",
-            )
-        return axes
-
-    manifolds = chosen[chosen["method"].isin(MAIN) & ~chosen["dataset"].str.startswith("hues")]
+    manifolds = chosen[chosen["method"].isin(MAIN)]
     ablated = chosen[
         chosen["method"].isin(ABLATED.split()) & chosen["dataset"].isin(["sector", "cube"])
     ]
     drawings = {
         "sector": sector,
-        "hues": hues,
         "manifolds": partial(strips, manifolds, "mcc", colours),
         "ablations": partial(strips, ablated, "mcc", colours),
         "pictures": partial(
@@ -187,7 +172,12 @@ def figures(store: Store) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        figures(Store(Path(sys.argv[1])))
+        names = Store(Path(sys.argv[1])).sweep_names()
+        if "paper" in names:
+            figures(disbench.open_results(sys.argv[1], "paper"))
+        if "hues" in names:
+            drawn = render(partial(hues, disbench.open_results(sys.argv[1], "hues")))
+            (ROOT / "docs/figures/hues.png").write_bytes(drawn[1])
     else:
         tables()
         true_structure("sprites")

@@ -1,5 +1,5 @@
 # GDRAE against beta-VAE on pictures, each at its best setting in sweeps/images_tuning.yaml.
-# Put dSprites at the path below. docs/paper.md gives the verdict.
+# It needs dSprites. docs/paper.md gives the verdict.
 seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]
 datasets:
   dsprites: {size: 16}

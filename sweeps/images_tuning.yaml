@@ -1,5 +1,5 @@
 # Six settings each for GDRAE and beta-VAE on pictures, on a seed that is not reported.
-# sweeps/images.yaml takes the best of each. Put dSprites at the path below.
+# sweeps/images.yaml takes the best of each. It needs dSprites.
 seeds: [100]
 datasets:
   dsprites: {size: 16}

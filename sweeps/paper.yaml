@@ -1,4 +1,4 @@
-# The claims of Pan, Niu and Zhang 2023 on manifolds and hues. docs/paper.md gives the verdicts.
+# The claims of Pan, Niu and Zhang 2023 on manifolds. docs/paper.md gives the verdicts.
 seeds: [10, 11, 12, 13, 14, 15, 16, 17, 18, 19]   # defaults were tuned on seeds from 100
 datasets:
   sector:
@@ -19,8 +19,6 @@ datasets:
   square_noisy: {use: box, dim: 2, local_noise: 0.2}
   # More latents than factors.
   cube_6_latents: {use: box, dim: 3, embed: 10, latents: 6}
-  hues_55: {use: hues, span: 0.55}
-  hues_full: {use: hues, span: 1}
 methods:
   gdrae:
   alpha:
@@ -49,10 +47,6 @@ methods:
   eq7_bound: {use: gdrae, bound_form: norm, <<: *ablated}
   hinge_bound: {use: gdrae, bound_form: hinge, <<: *ablated}
   as_printed: {use: gdrae, s_norm: 1, ortho: 1, latent_noise: 0, bound_form: norm, <<: *ablated}
-
-  # Eq. 4 with no aids, and a decoder of the same size that is not additive.
-  alpha_plain: {use: alpha, overlap: 0, start_noise: 0, restarts: 1, datasets: [hues_55, hues_full]}
-  alpha_dense: {use: alpha, additive: false, restarts: 2, datasets: [hues_55, hues_full]}
 metrics:
   - identifiability
   - mcc

@@ -19,8 +19,7 @@ class IMAVAE(Method):
 
     def build(self) -> None:
         size, latents = self.setup.size, self.setup.latents
-        self.encoder, self.log_variance = self.layers(size, latents), self.layers(size, latents)
-        self.decoder = self.layers(latents, size)
+        self.encoder, self.decoder = self.layers(size, 2 * latents), self.layers(latents, size)
 
     def layers(self, inputs: int, outputs: int) -> nn.Module:
         hidden = [nn.Linear(inputs, HIDDEN), nn.LeakyReLU(0.2)]
@@ -28,12 +27,13 @@ class IMAVAE(Method):
 
     def encode(self, x: Tensor) -> Tensor:
         """A sample and not the mean, since that is what the paper scores."""
-        return torch.normal(self.encoder(x), (self.log_variance(x) / 2).exp()).sigmoid()
+        mean, log_variance = self.encoder(x).chunk(2, dim=1)
+        return torch.normal(mean, (log_variance / 2).exp()).sigmoid()
 
     def loss(self, x: Tensor, step: Step) -> Terms:
-        log_variance = self.log_variance(x)
+        mean, log_variance = self.encoder(x).chunk(2, dim=1)
         noise = step.normal(log_variance.shape)
-        logits = self.encoder(x) + (log_variance / 2).exp() * noise
+        logits = mean + (log_variance / 2).exp() * noise
         log_gaussian = -(noise.square() + log_variance + math.log(2 * math.pi)) / 2
         log_slope = -nn.functional.softplus(logits) - nn.functional.softplus(-logits)
         error = self.reconstruction(self.decoder(logits.sigmoid()), x)
