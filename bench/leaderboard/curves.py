@@ -30,8 +30,9 @@ def curves_table(manifest: Manifest, store: Store) -> pd.DataFrame:
         score_keys = manifest.dataset(setting.dataset).score_keys.values()
         for seed in setting.seeds:
             key = setting.run_key(seed)
-            progress = training.get(key)
-            if progress is None and (run := store.intact_run(key)):
+            progress, run = training.get(key), store.intact_run(key)
+            # A command that was killed may have left the progress of a run that has since ended.
+            if run and (progress is None or progress.step <= run.step):
                 progress = _whole(run, store.arrays(key, "curve/"), score_keys)
             found = rows_of(progress, setting.train["steps"]) if progress else {}
             rows += [place | {"seed": seed, "step": step} | own for step, own in found.items()]
