@@ -83,7 +83,15 @@ def match_names(
         message = "%d of the %d pictures in %s do not match the pattern and are left out, as %r is"
         log.warning(message, unmatched, len(pictures), folder, example)
     table = pd.DataFrame(list(rows.values()))
-    return table.apply(lambda column: typed(column, column.name)), list(rows)
+    return table.apply(_numbers_or_labels), list(rows)
+
+
+def _numbers_or_labels(column: pd.Series) -> pd.Series:
+    """Names such as 1.1 and 1.10 are two labels, which reading them as numbers would merge."""
+    values = typed(column, str(column.name))
+    is_dotted = column.map(str).str.fullmatch(r"\d+\.\d+")
+    merges_names = values[is_dotted].nunique() < column[is_dotted].nunique()
+    return column if merges_names else values
 
 
 def _folded(name: str) -> str:

@@ -53,6 +53,9 @@ def test_a_row_of_sums_is_left_out_in_any_language(tmp_path, label, caplog):
     path = write(tmp_path / "t.csv", table.to_csv(index=False) + f"{label},47.5,190\n")
     pd.testing.assert_frame_equal(read_table(path), table)
     assert "row 21 is left out" in caplog.text
+    write(path, f"kind,x,y\n{label},47.5,190\n" + table.to_csv(index=False, header=False))
+    pd.testing.assert_frame_equal(read_table(path), table)
+    assert "row 1 is left out" in caplog.text
 
 
 def test_labels_in_a_first_row_do_not_make_it_a_header(tmp_path):
@@ -160,6 +163,15 @@ def test_a_folder_with_factors_in_its_names_reaches_a_leaderboard(tmp_path, suff
         "glad",
         "sad",
     )
+
+
+def test_names_that_are_equal_only_as_numbers_stay_apart(tmp_path):
+    for number, picture in enumerate(PICTURES):
+        version, zoom = ["1.1", "1.10", "1.2"][number % 3], ["0.5", "1.25"][number % 2]
+        Image.fromarray(picture).save(tmp_path / f"{version}_{zoom}_{number}.png")
+    data = open_data("arrays", path=tmp_path, pattern="{version}_{zoom}_{}")
+    assert data.factors[0].labels == ("1.1", "1.10", "1.2")
+    assert set(data.values[:, 1]) == {0.5, 1.25}
 
 
 def rows(line, count=20):

@@ -83,6 +83,8 @@ def without_summary_rows(
     notes = [cell for cell in frame.iloc[:, 0][is_note] if not NUMBER.fullmatch(str(cell))]
     if frame.shape[1] > 1 and 0 < is_note.sum() == len(notes) <= MOST_SUMMARY_ROWS:
         frame = left_out(frame.index[is_note], f"is a note below the table, {notes[0][:40]!r}")
+    if _summary_in_last_row(frame.iloc[::-1], decimal) == "sums":
+        frame = left_out(frame.index[:1], "holds the sums of the rows below it")
     for count in range(1, MOST_UNLABELLED_ROWS + 1):
         if what := _summary_in_last_row(frame.iloc[: len(frame) - count + 1], decimal):
             return left_out(frame.index[-count:], f"holds the {what} of the rows above it")
