@@ -8,6 +8,7 @@ methods:
   gdrae:
   alpha:
   beta_vae:
+  beta_vae_4: {use: beta_vae, beta: 4}  # the usual weight, which the default scales down
   pca:
   # Eq. 4 with no aids, and a decoder of the same size that is not additive.
   alpha_plain: {use: alpha, overlap: 0, start_noise: 0, restarts: 1}

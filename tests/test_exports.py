@@ -34,7 +34,7 @@ def paper_table(manifest, tables):
 def terminal_view(manifest, tables):
     """Each view is its rows, as (method, ranking score, is bold), and its whole text."""
     console = Console(file=io.StringIO(), force_terminal=True, color_system="standard")
-    print_leaderboard(console, manifest, tables.leaderboard, tables.runs)
+    print_leaderboard(console, manifest, tables)
     text, rows = console.file.getvalue(), []
     for line in text.splitlines():
         cells = re.split(" {2,}", re.sub(r"\x1b\[\d*m", "", line))

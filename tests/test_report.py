@@ -206,7 +206,13 @@ def test_panels_name_the_factor_that_the_latents_hold_and_count_steps():
 
 def test_the_resolved_sweep_asks_for_the_same_runs(folder):
     resolved = folder / "results/odd/sweep.resolved.yaml"
-    assert plan(resolved).manifest.settings == plan(folder / "s.yaml").manifest.settings
+    again, first = (plan(path).manifest.settings for path in (resolved, folder / "s.yaml"))
+    for new, old in zip(again, first, strict=True):
+        if old.method == "broken":  # convolutional, so it names the precision that `auto` chose
+            assert new.train["precision"] != "auto" and new.auto_key == old.key
+            assert new.train | {"precision": "auto"} == old.train and new.seeds == old.seeds
+        else:
+            assert new == old
 
 
 def test_a_report_needs_only_the_store_even_mid_sweep(folder, tmp_path):
