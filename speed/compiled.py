@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import torch
 from torch import Tensor
 
+from disbench.bench.core.batch import Batch
 from disbench.bench.core.noise import Draw, Noise
 from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import DataSpec, OpenDataset
@@ -24,14 +25,14 @@ from disbench.bench.train.step import Step
 
 MEMBERS = [Member({}, seed) for seed in range(10)]
 TIMED_STEPS = 1000
-TakeStep = Callable[[Tensor, int], object]
+TakeStep = Callable[[Batch, int], object]
 
 
-def recorded(recipe: Recipe, data: OpenDataset) -> TakeStep:
+def recorded(recipe: Recipe, data: Feed) -> TakeStep:
     return fast.stack(recipe, MEMBERS, data).take_step
 
 
-def compiled(recipe: Recipe, data: OpenDataset) -> TakeStep:
+def compiled(recipe: Recipe, data: Feed) -> TakeStep:
     models = [Instance(recipe, member).model for member in MEMBERS]
     weights = {
         name: torch.stack([model.get_parameter(name).detach() for model in models]).requires_grad_()
@@ -46,31 +47,31 @@ def compiled(recipe: Recipe, data: OpenDataset) -> TakeStep:
 
     losses = torch.compile(torch.vmap(loss))
 
-    def take_step(x: Tensor, index: int) -> None:
+    def take_step(batch: Batch, index: int) -> None:
         optimizer.zero_grad()
-        losses(weights, x, noise.draw(index, 0, draw)).sum().backward()
+        losses(weights, batch.x, noise.draw(index, 0, draw)).sum().backward()
         optimizer.step()
 
     return take_step
 
 
-def measure(engine: Callable[[Recipe, OpenDataset], TakeStep], cache: str) -> str:
+def measure(engine: Callable[[Recipe, Feed], TakeStep], cache: str) -> str:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.optim.Adam([torch.zeros(1)])  # its first use imports much, for both alike
     data, train = (
-        OpenDataset(DataSpec(find("datasets", "sector"), {})),
+        Feed(OpenDataset(DataSpec(find("datasets", "sector"), {}))),
         TrainSettings((2,), latents=2),
     )
     rows = Noise(range(len(MEMBERS)))
     method = on_its_network(find("methods", "beta_vae"), values_of(train))
     started = time.perf_counter()
     take_step = engine(Recipe(method, values_of(train), data.shape), data)
-    take_step(Feed(data).batches(rows, 0, train.batch_size).x, 0)
+    take_step(data.batches(rows, 0, train.batch_size), 0)
     ready = time.perf_counter()
     for index in range(1, TIMED_STEPS + 1):
-        take_step(Feed(data).batches(rows, index, train.batch_size).x, index)
+        take_step(data.batches(rows, index, train.batch_size), index)
     milliseconds = 1000 * (time.perf_counter() - ready) / TIMED_STEPS
     return f"{ready - started:.1f} s to the first step, then {milliseconds:.2f} ms a step"
 

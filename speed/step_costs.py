@@ -10,6 +10,7 @@ from statistics import median
 import torch
 
 from disbench import Method
+from disbench.bench.data.feed import Feed
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import available, find
 from disbench.bench.plugins.loading import load_class
@@ -18,7 +19,7 @@ from disbench.bench.runner.devices import has_native_bf16
 from disbench.bench.runner.workers import Worker
 from disbench.bench.train import fast
 from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
-from disbench.bench.train.method import takes_steps
+from disbench.bench.train.method import seen_by, takes_steps
 from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
@@ -33,10 +34,12 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bo
     data = OpenDataset(DataSpec(find("datasets", dataset), {}))
     train = values_of(TrainSettings(data.shape, latents=latents))
     native_bf16 = data.images and recorded and has_native_bf16()
-    recipe = Recipe(on_its_network(find("methods", name), train), train, data.shape, native_bf16)
+    plugin = find("methods", name)
+    feed = Feed(data, seen_by(load_class(plugin, Method), {}, data.shape))
+    recipe = Recipe(on_its_network(plugin, train), train, data.shape, native_bf16)
     members = [Member({}, seed) for seed in range(seeds)]
-    engine = fast.stack(recipe, members, data) if recorded else Plain(Instance(recipe, members[0]))
-    trainer = Trainer(engine, data)
+    engine = fast.stack(recipe, members, feed) if recorded else Plain(Instance(recipe, members[0]))
+    trainer = Trainer(engine, feed)
     trainer.advance(steps=3)
     started = time.perf_counter()
     trainer.advance(seconds=1)
@@ -53,7 +56,9 @@ if __name__ == "__main__":
     usual = [median(step("beta_vae", case) for _ in range(REPEATS)) for case in CASES]
     print(f"beta_vae: {usual[0]:.2f} ms for ten MLPs, {usual[1]:.1f} ms for one 64x64 model")
     for name in available("methods", None):
-        if takes_steps(load_class(find("methods", name), Method)):
+        cls = load_class(find("methods", name), Method)
+        needs_labels = seen_by(cls, {}, (2,)).supervision == "labels"  # which these cases lack
+        if takes_steps(cls) and not needs_labels:
             cells = []
             for case in CASES:
                 # Alternated, since a shared machine's speed drifts.
