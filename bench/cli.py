@@ -126,7 +126,10 @@ def _parser() -> argparse.ArgumentParser:
         "--shard", type=_shard, default=(1, 1), metavar="I/N", help="do the I-th of N parts"
     )
     run.add_argument(
-        "--device", choices=["auto", "cpu", "cuda"], default="auto", help="auto: CUDA if present"
+        "--device",
+        choices=["auto", "cpu", "cuda"],
+        default="auto",
+        help="auto: a GPU that works, for all but small networks",
     )
     run.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
@@ -188,6 +191,9 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("file", type=_path)
     check.add_argument("--path", type=_path, help="the data file, for a stored data set")
     command("download", "fetch an official data set", plugins=True).add_argument("name")
+
+    gpu = command("gpu", "check and time training on this machine's GPU, in under ten minutes")
+    gpu.add_argument("--rehearse", action="store_true", help="let the CPU stand in for the GPU")
 
     store = command("store", "show the size of a folder's stored runs, and remove unused ones")
     store.add_argument("out", type=_path, nargs="?", default=Path("results"), metavar="DIR")

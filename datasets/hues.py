@@ -6,6 +6,7 @@ from pydantic import Field
 from torch import Tensor
 
 from disbench import Factor
+from disbench.datasets._constants import constant
 from disbench.datasets.rooms import Rooms
 
 LARGEST_CUBE_FROM_THE_FRONT = (7.0, 0.0, 7.0)
@@ -25,5 +26,5 @@ class Hues(Rooms):
         return hues if self.span == 1 else [replace(hue, kind="ordered") for hue in hues]
 
     def render(self, values: Tensor) -> Tensor:
-        view = values.new_tensor(LARGEST_CUBE_FROM_THE_FRONT).expand(len(values), -1)
+        view = constant(LARGEST_CUBE_FROM_THE_FRONT, values.device).expand(len(values), -1)
         return super().render(torch.cat([values * self.span, view], dim=1))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from disbench import Factor, Generated, resize
+from disbench.datasets._constants import constant
 from disbench.datasets._factors import ROOM_FACTORS
 from disbench.datasets._room_geometry import surfaces
 
@@ -22,7 +23,7 @@ class Rooms(Generated):
         scale, shape, orientation = values[:, 3:].long().unbind(1)
         size = self.size or 64
         layers = _layers(size, values.device)[(shape * 8 + scale) * 15 + orientation]
-        sky = values.new_tensor(SKY).expand(len(values), 1, 3)
+        sky = constant(SKY, values.device).expand(len(values), 1, 3)
         colours = torch.cat([_colour(values[:, :3] / 10), sky], dim=1)
         return (layers @ colours).clamp_(0, 1).view(-1, size, size, 3).permute(0, 3, 1, 2)
 
@@ -30,16 +31,19 @@ class Rooms(Generated):
 @cache
 def _layers(size: int, device: torch.device) -> Tensor:
     """(480, pixels, 4): a picture is linear in its four colours, so each view is cast once."""
-    views = torch.cartesian_prod(torch.linspace(0.75, 1.25, 8), torch.linspace(-30, 30, 15))
+    if device.type != "cpu":
+        return _layers(size, torch.device("cpu")).to(device)
+    scales = torch.linspace(0.75, 1.25, 8, device=device)
+    views = torch.cartesian_prod(scales, torch.linspace(-30, 30, 15, device=device))
     cast = [
         resize(surfaces(part[:, 0], shape, part[:, 1]), size)
         for shape in range(4)
-        for part in views.to(device).split(15)
+        for part in views.split(15)
     ]
     return torch.cat(cast).flatten(2).transpose(1, 2).contiguous()
 
 
 def _colour(hue: Tensor) -> Tensor:
     """RGB at full saturation and value."""
-    sextant = (6 * hue[..., None] + hue.new_tensor([0, 4, 2])) % 6
+    sextant = (6 * hue[..., None] + constant((0, 4, 2), hue.device)) % 6
     return ((sextant - 3).abs() - 1).clamp(0, 1)

@@ -30,7 +30,7 @@ class Sprites(Generated):
         across = right * angle.cos() + up * angle.sin()
         height = up * angle.cos() - right * angle.sin()
         strip = (across.abs() * (STRIPS / WIDEST)).clamp(max=STRIPS) + shape * (STRIPS + 1)
-        bottom, top = _outlines().to(values.device)
+        bottom, top = _outlines(values.device)
         strips = strip.long()
         inside = (bottom.take(strips) < height) & (height < top.take(strips))
         pixels = (rows.long() * 64 + columns.long()).flatten(1)
@@ -39,8 +39,10 @@ class Sprites(Generated):
 
 
 @cache
-def _outlines() -> Tensor:
+def _outlines(device: torch.device) -> Tensor:
     """The bottom and top of each upright shape at each distance from its axis of symmetry."""
+    if device.type != "cpu":  # copied once, since a copy to a GPU waits for all its queued work
+        return _outlines(torch.device("cpu")).to(device)
     u = (torch.arange(STRIPS + 1) + 0.5) * (WIDEST / STRIPS)
     square = torch.where(u < 9.6, 9.6, torch.nan)
     ellipse = 7.2 * (1 - (u / WIDEST) ** 2).sqrt()

@@ -6,6 +6,7 @@ from .bench.api.results import Results as Results, open_results as open_results
 from .bench.api.running import run as run
 from .bench.api.scoring import Scores as Scores, score as score, with_kinds as with_kinds
 from .bench.checks.contract import check as check
+from .bench.core.blocks import in_blocks as in_blocks
 from .bench.core.errors import InputError as InputError, unknown as unknown
 from .bench.core.factors import Factor as Factor, FactorKind as FactorKind
 from .bench.core.supervision import (
@@ -43,7 +44,6 @@ from .bench.user_files.array_files import (
     ARRAY_FILES as ARRAY_FILES,
     ArrayFile as ArrayFile,
     as_table as as_table,
-    in_blocks as in_blocks,
     npz_blocks as npz_blocks,
     read_hdf5 as read_hdf5,
 )

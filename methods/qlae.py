@@ -38,7 +38,9 @@ class QLAE(Method):
         return [torch.optim.AdamW(groups, lr, fused=True)]
 
     def nearest(self, z: Tensor) -> Tensor:
-        return self.values.T.gather(0, (z[:, :, None] - self.values).abs().argmin(2))
+        # Not by `gather`, whose gradient a GPU sums in an order that changes from run to run.
+        level = (z[:, :, None] - self.values).abs().argmin(2, keepdim=True)
+        return (self.values * (level == torch.arange(self.levels, device=z.device))).sum(2)
 
     def encode(self, x: Tensor) -> Tensor:
         return self.nearest(self.encoder(x))

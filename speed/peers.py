@@ -26,7 +26,9 @@ def networks(x: np.ndarray) -> tuple[Setup, nn.Module, nn.Module]:
     setup = Setup(
         shape, 10 if images else 2, Conv() if images else MLP(), 64, 2, images, False, 0, 0
     )
-    return setup, setup.encoder(2 * setup.latents), setup.decoder()
+    # The same layers in torch's own container, since disbench's would bring its kernels along.
+    encoder, decoder = setup.encoder(2 * setup.latents), setup.decoder()
+    return setup, nn.Sequential(*encoder.children()), nn.Sequential(*decoder.children())
 
 
 def eager(x: np.ndarray, steps: int, batch: int) -> None:

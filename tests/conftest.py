@@ -2,11 +2,16 @@ import os
 
 # The suite runs on several processes, which must not each claim every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Every test runs on the CPU, but for the one that hands this to a command of its own.
+os.environ.setdefault("DISBENCH_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 from pathlib import Path
 
 import pytest
+from helpers import command_here
 from hypothesis import HealthCheck, settings
+from paced import RUN, paced_sweep, scores
 
 settings.register_profile(
     "quick",
@@ -36,3 +41,12 @@ def real_data():
     if "DISBENCH_TEST_DATA" not in os.environ:
         pytest.skip("DISBENCH_TEST_DATA does not name a folder of real images")
     return Path(os.environ["DISBENCH_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The scores of the paced sweep."""
+    folder = paced_sweep(tmp_path_factory.mktemp("undisturbed"), slowly=False)
+    assert command_here(*RUN, cwd=folder).returncode == 0
+    assert set(scores(folder)["engine"]) == {"recorded"}
+    return scores(folder)

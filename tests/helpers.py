@@ -112,15 +112,15 @@ def wait_until(condition, seconds=120):
         time.sleep(0.05)
 
 
-def _call_here(worker, job, seconds=None):
+def call_here(worker, job, seconds=None):
     return workers._unpacked(workers._reply_to(cloudpickle.loads(cloudpickle.dumps(job))))
 
 
 @contextmanager
-def without_processes():
+def without_processes(call=call_here):
     """A worker takes seconds to start, so most tests do its jobs in their own process."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workers.Worker, "call", _call_here)
+        patch.setattr(workers.Worker, "call", call)
         patch.setattr(process, "import_for_good", import_module)
         try:
             yield

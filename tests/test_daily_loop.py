@@ -186,6 +186,7 @@ def test_a_sweep_can_be_watched_while_it_runs(tmp_path, monkeypatch, capsys):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     monkeypatch.setattr(Worker, "segment_seconds", 0)
+    monkeypatch.setattr("disbench.bench.runner.segments.MOST_UNSAVED_SECONDS", 0)
     monkeypatch.setattr("disbench.bench.runner.progress.LOG_EVERY", 0)
     monkeypatch.setattr("disbench.bench.runner.watching.WRITING_SHARE", 1e9)
     sweep = SMALL | {"methods": "ae", "train": {"steps": 12, "score_every": 4, "engine": "plain"}}

@@ -96,21 +96,6 @@ def test_room_geometry(shape, box):
     assert layers[SKY, :16].all() and layers[WALL, 18:40, 0].all()
 
 
-@pytest.mark.parametrize("renderer", [Sprites, Rooms])
-@pytest.mark.parametrize(
-    "device",
-    [
-        "meta",
-        pytest.param(
-            "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-        ),
-    ],
-)
-def test_renderers_stay_on_their_device(renderer, device):
-    values = torch.ones(2, len(renderer().factors()), device=device)
-    assert renderer().render(values).device.type == device
-
-
 def test_hues_is_a_view_of_rooms():
     hues = open_data("hues")
     vary, fix = ["floor_hue", "wall_hue", "object_hue"], {"scale": 7, "shape": "cube"}

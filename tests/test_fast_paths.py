@@ -6,10 +6,17 @@ import pytest
 import torch
 from helpers import stacking_error
 from hypothesis import given, settings, strategies as st
+from torch import nn
+from torch.autograd import forward_ad
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils.checkpoint import checkpoint
 
 from disbench.bench.checks.small_runs import PICTURES, RandomData
-from disbench.bench.train.fast import convolutions, kernels
+from disbench.bench.train import adam, convolutions
+from disbench.bench.train.fast import kernels
 from disbench.bench.train.fast.graph import trace
+from disbench.bench.train.layers import MixedPrecision
+from disbench.bench.train.memory import PeakMemory
 
 aten = torch.ops.aten
 
@@ -178,3 +185,125 @@ def test_the_bf16_fast_path_matches_plain_bf16(name, channels):
     assert (
         stacking_error(name, RandomData((channels, 64, 64)), [0], bf16=True, batch_size=4) <= 0.02
     )
+
+
+def layers_both_ways(channels, bf16=False):
+    torch.manual_seed(0)
+    layers = [
+        nn.Conv2d(channels, 8, 4, 2, 1),
+        nn.ELU(inplace=True),
+        nn.ConvTranspose2d(8, channels, 4, 2, 1, bias=False),
+        nn.ELU(inplace=True),
+    ]
+    x = torch.rand(3, 8, 12, channels).permute(0, 3, 1, 2).requires_grad_()
+    return MixedPrecision(*layers, bf16=bf16), nn.Sequential(*layers), x
+
+
+def penalised(network, x):
+    (slope,) = torch.autograd.grad(network(x).square().sum(), x, create_graph=True)
+    return slope
+
+
+def in_forward_mode(network, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(network(forward_ad.make_dual(x, x.cos()))).tangent
+
+
+USES = {
+    "called": lambda network, x: network(x),
+    "twice differentiated": penalised,
+    "forward mode": in_forward_mode,
+    "jvp": lambda network, x: torch.func.jvp(network, (x,), (x.cos(),))[1],
+    "vmap": lambda network, x: torch.vmap(network)(torch.stack([x, 2 * x])),
+    "batched gradients": lambda network, x: (
+        x.sum()
+        * torch.autograd.functional.jacobian(lambda x: network(x).sum((1, 2, 3)), x, vectorize=True)
+    ),
+    "channels first": lambda network, x: network(x.contiguous()).view(3, -1),
+    "checkpointed": lambda network, x: checkpoint(network, x, use_reentrant=False),
+}
+
+
+@pytest.mark.parametrize("channels", [1, 3, 6])
+@pytest.mark.parametrize("use", USES)
+def test_the_shared_layers_mean_what_torchs_do(use, channels):
+    *networks, x = layers_both_ways(channels)
+    results = []
+    for network in networks:
+        output = USES[use](network, x)
+        leaves = [x, *network.parameters()]
+        results.append(
+            [output, *torch.autograd.grad(output.sin().sum(), leaves, allow_unused=True)]
+        )
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_plain_training_gets_the_tuned_convolutions(bf16, monkeypatch):
+    ours, torchs, x = layers_both_ways(3, bf16)
+    calls, backward = [], convolutions.backward
+    monkeypatch.setattr(
+        convolutions, "backward", lambda *a: calls.append(a[0].dtype) or backward(*a)
+    )
+    for found, expected in zip(
+        *(torch.autograd.grad(n(x).sum(), [x, *n.parameters()]) for n in (ours, torchs)),
+        strict=True,
+    ):
+        assert_near(found, expected, 0.03 if bf16 else 1e-5)
+    assert calls == [torch.bfloat16 if bf16 else torch.float32] * 2
+
+
+@given(
+    st.sampled_from([torch.optim.Adam, torch.optim.AdamW]),
+    st.fixed_dictionaries(
+        {"weight_decay": st.sampled_from([0, 0.1])}
+        | dict.fromkeys(["amsgrad", "maximize", "fused"], st.booleans())
+    ),
+)
+@settings(max_examples=32)
+def test_adam_steps_to_the_last_bit(kind, options):
+    ends = []
+    for take_step in (adam.step, kind.step):
+        torch.manual_seed(0)
+        weights = [torch.randn(5, 7, requires_grad=True) for _ in range(3)]
+        optimizer = kind([{"params": weights[:2]}, {"params": weights[2:], "lr": 0.3}], **options)
+        for index in range(6):
+            for number, weight in enumerate(weights):  # each is left out once
+                weight.grad = None if index == 2 * number else torch.randn(5, 7)
+            take_step(optimizer)
+        ends.append((weights, optimizer.state_dict()["state"]))
+    torch.testing.assert_close(*ends, rtol=0, atol=0)
+
+
+@given(st.floats(-90, 90, width=32), st.integers(1, 4))
+def test_rewritten_operations_keep_their_values(number, terms):
+    def function(state, inputs):
+        x = inputs[0].detach().requires_grad_()
+        y = (nn.functional.silu(x) + x**2 + x**1).sum(-1)
+        return [y.detach(), *torch.autograd.grad(y.sum(), x)]
+
+    x = number * torch.linspace(-1, 1, 8 * terms).view(8, terms)
+    torch.testing.assert_close(trace(function, {}, [x])(x), function({}, [x]))
+
+
+def test_recording_keeps_no_intermediate():
+    made = []
+
+    def function(state, inputs):
+        x = inputs[0]
+        for _ in range(9):
+            made.append(StorageWeakRef((x := x.sin()).untyped_storage()))
+            assert sum(not storage.expired() for storage in made) == 1
+        return [x]
+
+    replay = trace(function, {}, [torch.ones(4)])
+    assert all(storage.expired() for storage in made) and replay(torch.zeros(4))[0].sum() == 0
+
+
+def test_peak_memory_counts_what_is_held_at_one_time():
+    given = torch.ones(1000)
+    with PeakMemory() as peak:
+        kept = given.view(10, 100).add_(1) * 2
+        for _ in range(5):
+            kept.T.sin()
+    assert peak.bytes == 2 * given.nbytes

@@ -2,74 +2,18 @@
 
 import os
 import signal
-import subprocess
 import sys
 
-import numpy as np
-import pandas as pd
 import psutil
 import pytest
-from helpers import command, command_here, environment, run, start, wait_until, write, write_method
+from helpers import command, command_here, run, start, wait_until, write, write_method
+from paced import PACED, RUN, SWEEP, alive, has_checkpoint, logged, paced_sweep, scores
 
-from disbench.bench.runner import dispatch
+from disbench.bench.runner import segments
 from disbench.bench.runner.workers import Worker
 from disbench.bench.store.store import Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
-
-# The schedule runs in Python at every step, so it can pace and log a run that is still stacked.
-PACED = """
-stackable = True
-
-def lr_factor(self, progress, schedule):
-    is_trial = progress in (0, 0.4, 0.9)
-    if self.setup.seed == 0 and not is_trial:
-        with open("steps.log", "a") as log:
-            print(os.getpid(), progress, file=log)
-        time.sleep(0.02 * os.path.exists("slowly"))
-    return 1 - progress
-"""
-SWEEP = (
-    "{name: s, seeds: 2, datasets: box, methods: mine, metrics: mcc, train: {steps: 700, width: 8}}"
-)
-RUN = ("run", "s.yaml", "--jobs", "1", "--no-report")
-
-
-def paced_sweep(folder, slowly=True, method=PACED):
-    write_method(folder, extra=method)
-    write(folder / "s.yaml", SWEEP)
-    if slowly:
-        (folder / "slowly").touch()
-    return folder
-
-
-def scores(folder):
-    return pd.read_csv(folder / "results/s_runs.csv")[["status", "engine", "mcc"]]
-
-
-def logged(folder):
-    path = folder / "steps.log"
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
-    return [(int(pid), float(progress)) for pid, progress in map(str.split, lines)]
-
-
-def has_checkpoint(folder):
-    return any(folder.glob("results/store/checkpoints/*.bin"))
-
-
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = paced_sweep(tmp_path_factory.mktemp("undisturbed"), slowly=False)
-    assert command_here(*RUN, cwd=folder).returncode == 0
-    assert set(scores(folder)["engine"]) == {"recorded"}
-    return scores(folder)
 
 
 @pytest.mark.parametrize(
@@ -157,7 +101,7 @@ def test_two_commands_share_a_folder(tmp_path, undisturbed):
     ids=["crash", "hang", "memory"],
 )
 def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
-    monkeypatch.setattr(dispatch, "GRACE_SECONDS", 2)
+    monkeypatch.setattr(segments, "GRACE_SECONDS", 2)
     write_method(
         tmp_path,
         extra=f"stackable = True\ndef fit(self, x):\n    if self.setup.seed == 1:\n        {fault}",
@@ -224,75 +168,3 @@ def test_raising_steps_does_not_reuse_a_checkpoint(tmp_path):
     (tmp_path / "steps.log").unlink()
     write(tmp_path / "s.yaml", SWEEP.replace("700", "800"))
     assert command_here(*RUN, cwd=tmp_path).returncode == 0 and logged(tmp_path)[0][1] == 1 / 800
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """A scheduler and two workers on loopback, in a folder that holds no plug-ins or data."""
-    (remote := tmp_path / "remote").mkdir()
-    address = remote / "scheduler.json"
-    settings = environment() | {
-        "DISBENCH_HOME": str(remote / "home"),
-        "DASK_TEMPORARY_DIRECTORY": str(remote),
-    }
-    shared = [
-        "--host",
-        "127.0.0.1",
-        "--scheduler-file",
-        str(address),
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    roles = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "dask", *role, *shared],
-            cwd=remote,
-            env=settings,
-            stderr=subprocess.DEVNULL,
-        )
-        for role in roles
-    ]
-    try:
-        from distributed import Client
-
-        with Client(scheduler_file=str(address), timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
-            yield client.scheduler.address, remote
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
-
-
-def test_a_cluster_survives_losing_a_worker(tmp_path, undisturbed, cluster):
-    address, remote = cluster
-    (remote / "slowly").touch()
-    paced_sweep(tmp_path, method=PACED.replace("self.setup.seed == 0 and ", ""))
-    process = start("run", "s.yaml", "--no-report", "--scheduler", address, cwd=tmp_path)
-    wait_until(lambda: len({pid for pid, _ in logged(remote)}) == 2)
-    # The plug-in travels with the job, so its file is no longer needed.
-    (tmp_path / "methods/mine.py").unlink()
-    os.kill(logged(remote)[0][0], signal.SIGKILL)
-    (remote / "slowly").unlink()
-    assert process.wait(120) == 0 and not logged(tmp_path)
-    pd.testing.assert_frame_equal(scores(tmp_path), undisturbed, atol=1e-4)
-
-    dataset = """
-        from pathlib import Path
-        import numpy as np
-        from disbench import Contents, Stored
-        class Here(Stored):
-            def files(self):
-                return [Path("only_here.npy")]
-            def read(self):
-                return Contents([], np.zeros((99, 0)), [np.load("only_here.npy")])
-            def location(self):
-                return self.files()[0]
-    """
-    write(tmp_path / "datasets/here.py", dataset)
-    np.save(tmp_path / "only_here.npy", np.arange(99)[:, None])
-    write(tmp_path / "s.yaml", "{seeds: 1, datasets: here, methods: pca, metrics: reconstruction}")
-    result = command("run", "s.yaml", "--no-report", "--scheduler", address, cwd=tmp_path)
-    assert result.returncode == 1 and "only_here.npy does not exist" in result.stdout

@@ -15,9 +15,9 @@ from ..leaderboard.contenders import with_winners
 from ..leaderboard.runs import runs_table
 from ..report.outputs import Outputs
 from ..report.publishing import publish
+from ..runner.cluster import cluster_size
 from ..runner.execution import Execution, Shard
 from ..runner.watching import require_tensorboard
-from ..runner.workers import cluster_size
 from ..store.names import require_own_name, save_manifest
 from ..store.records import Manifest, Setting
 from ..store.store import Store, paths_to

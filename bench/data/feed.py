@@ -1,20 +1,26 @@
 """Training batches, with what a method declares that it sees and nothing more."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.batch import Batch
+from ..core.blocks import in_blocks
 from ..core.errors import InputError
 from ..core.noise import PAIRS, PIXEL_NOISE, ROWS, Draw, Noise, derived_seed
 from ..core.supervision import EXAMPLES, Labels, Neighbours, Pairs, Sees
-from ..user_files.array_files import in_blocks
 from .mapped import LargeMap
 from .opened import OpenDataset, as_floats, as_values
 from .pairs import PairSampler
 
 PAIRS_AT_ONCE = 4096  # for several steps, since a draw of few costs nearly as much
+# Small batches are made several at a time, while the code that makes them is in the cache.
+STEPS_AHEAD, VALUES_AHEAD = 32, 2**16
 MOST_LABELS = 1024
+TRIED_ROWS = 64
+MEAN_PIXEL_ERROR = 1e-4  # rounding may tip a pixel at an edge to its other side
 
 
 class Feed:
@@ -33,18 +39,31 @@ class Feed:
         if self.has_labels:
             _require_labels(data)
         self.renders = data.held is None or bool(self.pairs and self.pairs.renders)
+        # Only pictures are worth rendering on a GPU.
+        may_render_there = self.renders and data.images and device != "cpu"
+        self.renders_on_device = may_render_there and renders_alike(data, device)
         self.table: Tensor | None = None
         if data.held is not None and not self.renders and data.held.nbytes <= room:
             self.table = torch.cat([torch.tensor(b, device=device) for b in in_blocks(data.held)])
         self._block: tuple[object, np.ndarray] | None = None
+        self._ready: dict[tuple[object, ...], Batch] = {}
 
     def batches(self, noise: Noise, step: int, size: int) -> Batch:
         """One batch of `size` examples for each of the noise's seeds."""
+        key = (tuple(noise.seeds), size, step)
+        if key not in self._ready:
+            values = len(noise.seeds) * size * math.prod(self.shape)
+            count = 1 if self.renders else min(max(VALUES_AHEAD // values, 1), STEPS_AHEAD)
+            steps = range(step, step + count)
+            self._ready = {(*key[:2], s): self._batch(noise, s, size) for s in steps}
+        return self._ready.pop(key)
+
+    def _batch(self, noise: Noise, step: int, size: int) -> Batch:
         data, drawn = self.data, self.drawn(noise, step, size)
         if self.renders:
             values = as_values(self._values(drawn))
-            # Only pictures are worth rendering on a GPU.
-            own = zip(self._sent(values) if data.images else values, noise.seeds, strict=True)
+            values = self._sent(values) if self.renders_on_device else values
+            own = zip(values, noise.seeds, strict=True)
             x = self._sent(torch.cat([data.rendered(block, seed, step) for block, seed in own]))
         elif self.table is not None:
             x = as_floats(self.table[self._sent(torch.from_numpy(data.position[drawn.ravel()]))])
@@ -91,6 +110,18 @@ class Feed:
 
     def _sent(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)
+
+
+def renders_alike(data: OpenDataset, device: str) -> bool:
+    """Not if `render` uses NumPy, keeps tensors on the CPU or draws random numbers."""
+    values = as_values(data.values[data.sampled_rows(0, TRIED_ROWS)])
+    try:
+        found = data.rendered(values.to(device), 0, 0).cpu()
+    except torch.AcceleratorError:
+        raise
+    except Exception:
+        return False
+    return float((found - data.rendered(values, 0, 0)).abs().mean()) <= MEAN_PIXEL_ERROR
 
 
 def _require_labels(data: OpenDataset) -> None:

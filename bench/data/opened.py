@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..core import files
+from ..core.devices import making_tensors_on
 from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
 from ..core.noise import RENDERING, derived_seed, seed_torch
@@ -206,7 +207,8 @@ class OpenDataset:
 
     def render(self, values: Tensor) -> Tensor:
         assert isinstance(self.dataset, Generated)
-        x = self.dataset.render(values)
+        with making_tensors_on(values.device):
+            x = self.dataset.render(values)
         if not isinstance(x, Tensor) or x.ndim not in (2, 4) or len(x) != len(values):
             raise WrongReturn(self.dataset.render, "a (B, D) or (B, C, H, W) tensor", x)
         return resize(x.float(), self.dataset.size) if x.ndim == 4 else x

@@ -5,10 +5,11 @@ docs/statistics.md gives the simulations of these procedures.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import pandas as pd
+from scipy import special
 
 ALPHA = 0.05
 FEWEST_SEEDS = 3  # with two, equal methods whose scores have two modes would usually be separated
@@ -78,13 +79,13 @@ def selection_inflation(searched: np.ndarray, chosen: np.ndarray) -> float:
 
 def chance_of_beating(first: np.ndarray, second: np.ndarray) -> float:
     """That a run of the first beats a run of the second. Equal scores count half."""
-    own_ranks = stats.rankdata(np.concatenate([first, second]))[: len(first)]
+    own_ranks = _ranks(np.concatenate([first, second]))[: len(first)]
     return float((own_ranks.mean() - (len(first) + 1) / 2) / len(second))
 
 
 def percentiles(scores: np.ndarray) -> np.ndarray:
     """The share of all the scores that each one beats. Equal scores count half."""
-    return (stats.rankdata(scores) - 0.5) / max(len(scores), 1)
+    return (_ranks(scores) - 0.5) / max(len(scores), 1)
 
 
 def welch(methods: Sequence[Seeds], ahead: np.ndarray, behind: np.ndarray) -> np.ndarray:
@@ -95,11 +96,25 @@ def welch(methods: Sequence[Seeds], ahead: np.ndarray, behind: np.ndarray) -> np
         for side, is_behind in ((ahead, False), (behind, True))
     )
     with np.errstate(all="ignore"):
-        p_values = stats.ttest_ind_from_stats(*first, *second, equal_var=False).pvalue
+        p_values = _welch_p_values(first, second)
     too_few = np.minimum(counts[ahead], counts[behind]) < FEWEST_SEEDS
     equal = np.isclose(means[ahead], means[behind], rtol=ROUNDING, atol=0)
     infinitely_worse = np.isinf(means[behind]) & ~equal
     return np.select([infinitely_worse, too_few | equal], [0.0, 1.0], p_values)
+
+
+def _welch_p_values(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...]) -> np.ndarray:
+    """Each side is its means, deviations and counts. scipy.stats is too slow to import."""
+    (means, deviations, counts), (other_means, other_deviations, other_counts) = first, second
+    own, other = deviations**2 / counts, other_deviations**2 / other_counts
+    freedom = (own + other) ** 2 / (own**2 / (counts - 1) + other**2 / (other_counts - 1))
+    t = np.abs(means - other_means) / np.sqrt(own + other)
+    # Without any spread the degrees of freedom are undefined, and make no difference.
+    return 2 * special.stdtr(np.where(np.isnan(freedom), 1, freedom), -t)
+
+
+def _ranks(values: np.ndarray, ties: Literal["average", "min"] = "average") -> np.ndarray:
+    return pd.Series(values).rank(method=ties).to_numpy()
 
 
 def step_down(p_values: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
@@ -130,7 +145,7 @@ def rank(methods: Sequence[Seeds]) -> Ranking:
     order = np.lexsort((failures, -means))  # which puts NaN last
     scored = order[~np.isnan(means[order])]
     ranks = np.full(len(methods), len(scored) + 1)
-    ranks[scored] = stats.rankdata(-means[scored], "min")
+    ranks[scored] = _ranks(-means[scored], "min")
     p_values = np.full((len(methods), len(methods)), np.nan)
     p_values[scored, scored] = 1
     if len(scored) > 1:

@@ -59,7 +59,7 @@ def _can_go_on(ending: Ending, key: str, store: Store, stacker: Stacker) -> bool
     return (
         (was_stopped or (is_longer and is_understood))
         and train["score_every"] in (None, ending.score_every)
-        and ending.stack.device in ("cpu", stacker.device)
+        and ending.stack.device in ("cpu", stacker.device_of(stacker.runs[key].setting))
     )
 
 

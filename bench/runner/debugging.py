@@ -6,12 +6,12 @@ from ..core.spans import span_ends
 from ..data.feed import Feed
 from ..data.opened import OpenDataset
 from ..scoring.metric import evaluate
-from ..store.records import Stack
+from ..store.records import Setting, Stack
 from ..sweep.plan import Plan
 from ..train.instance import Instance
 from ..train.plain import Plain
 from ..train.trainer import Diverged, Trainer
-from .devices import gpus
+from .devices import gpus_for_workers, visible_gpus
 from .dispatch import job_of
 from .in_worker.finishing import codes_of, decoder_of, sample_of
 from .scorer import OF_ONE_RUN
@@ -26,7 +26,7 @@ def debug(plan: Plan, device: str) -> None:
     if not settings:
         raise InputError("the sweep has no method of its own to debug")
     setting = min(settings, key=lambda one: plan.trained_by(one).shipped)
-    seed, device = setting.seeds[0], "cuda" if gpus(device) else "cpu"
+    seed, device = setting.seeds[0], _device_of(setting, plan, device)
     stack = Stack(runs=[setting.run_key(seed)], threads=1, bf16=False, device=device)
     job = job_of(stack, plan, Stacker(plan.manifest))
     print(f"Debugging {setting.method} on {setting.dataset}, seed {seed}: {setting.params}")
@@ -51,3 +51,11 @@ def debug(plan: Plan, device: str) -> None:
             seed_global_generators(0)
             for score, value in evaluate(name, metric, sample).items():
                 print(f"{score} {value:.4f}")
+
+
+def _device_of(setting: Setting, plan: Plan, device: str) -> str:
+    """The one that the sweep would train it on."""
+    if not visible_gpus(device) or Stacker(plan.manifest, device).device_of(setting) == "cpu":
+        return "cpu"
+    usable = gpus_for_workers(device)
+    return f"cuda:{visible_gpus(device).index(usable[0])}" if usable else "cpu"

@@ -1,17 +1,28 @@
-"""What hardware there is, and setting a GPU up for training."""
+"""What hardware there is, and which of it can be trusted."""
 
+import logging
 import os
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
 
 import torch
 
 from ..core.errors import InputError
+from .in_worker.gpu import WORKERS_PER_GPU, name_and_memory, prepare_gpu
+from .workers import JobFailed, OutOfTime, Worker, WorkerLost
 
-# More than one, so that a GPU trains while its other worker scores on the CPU.
-WORKERS_PER_GPU = 2
+log = logging.getLogger("disbench")
+
+CHECK_SECONDS = 180.0
 
 
-def gpus(device: str) -> list[str]:
-    """The GPUs to use, as CUDA_VISIBLE_DEVICES names them."""
+class Unusable(Exception):
+    """The GPU failed its check. The message says how."""
+
+
+def visible_gpus(device: str) -> list[str]:
+    """The GPUs that torch lists, as CUDA_VISIBLE_DEVICES names them."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"the device is auto, cpu or cuda, not {device!r}")
     count = torch.cuda.device_count() if device != "cpu" and torch.cuda.is_available() else 0
@@ -21,14 +32,64 @@ def gpus(device: str) -> list[str]:
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
 
+def gpus_for_workers(device: str) -> list[str]:
+    """A GPU's name for each worker that may train on it: every first one, then every second.
+
+    Under "auto", a GPU that fails its check is left out. Under "cuda", one must be left.
+    """
+    gpus, admitted, faults = visible_gpus(device), {}, []
+    with ThreadPoolExecutor(max(len(gpus), 1)) as threads:
+        checks = {gpu: threads.submit(workers_admitted, gpu) for gpu in gpus}
+    for gpu, check in checks.items():
+        try:
+            admitted[gpu] = check.result()
+        except Unusable as reason:
+            faults.append(f"GPU {gpu} cannot be used, because {reason}")
+    if device == "cuda" and not admitted:
+        raise InputError("\n".join(faults))
+    for fault in faults:
+        log.warning("%s. Training uses %s.", fault, "the other GPUs" if admitted else "the CPU")
+    return [gpu for turn in range(WORKERS_PER_GPU) for gpu in admitted if turn < admitted[gpu]]
+
+
+@cache  # a failure is not kept, since the GPU may only have been busy
+def workers_admitted(gpu: str) -> int:
+    """How many workers can pass the check on it at one time, up to the number that is wanted.
+
+    It is made in workers, since a fault spoils a process and some GPUs admit only one.
+    """
+    with ExitStack() as running:
+        for admitted in range(WORKERS_PER_GPU):
+            worker = Worker(gpu)
+            running.callback(worker.stop)
+            if fault := _fault_of(worker):
+                if admitted:
+                    return admitted
+                raise Unusable(fault)
+    return WORKERS_PER_GPU
+
+
+def describe_gpu(gpu: str) -> str:
+    worker = Worker(gpu)
+    try:
+        return worker.call(name_and_memory)
+    finally:
+        worker.stop()
+
+
+def _fault_of(worker: Worker) -> str:
+    try:
+        worker.call(prepare_gpu, CHECK_SECONDS)
+    except JobFailed as error:
+        return f"a few steps on it failed: {str(error).splitlines()[0].rstrip('.')}"
+    except WorkerLost:
+        return "a few steps on it crashed their process"
+    except OutOfTime:
+        return f"a few steps on it did not end within {CHECK_SECONDS:g} s"
+    return ""
+
+
 def has_native_bf16() -> bool:
     """Without the processor's support, bfloat16 is emulated and slower than float32."""
     cpu = torch.cpu.get_capabilities()
     return bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
-
-
-def prepare_gpu() -> int:
-    """Make float32 exact and repeatable, and return the bytes that data may take there."""
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.deterministic = True
-    return torch.cuda.mem_get_info()[1] // (4 * WORKERS_PER_GPU)

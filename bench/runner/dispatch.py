@@ -11,23 +11,16 @@ from ..store.store import Store
 from ..sweep.plan import Plan
 from ..train.instance import Member, Recipe
 from .continuing import keep_ending
+from .crews import Crews
 from .in_worker.jobs import Finished, Segment, TrainingJob
-from .in_worker.process import prepare
-from .in_worker.training import train_segment
 from .progress import Tracker
 from .scorer import OF_ONE_RUN, Scorer
-from .stacks import Stacker
+from .segments import CannotStart, Segments
+from .stacks import Stacker, split
 from .watching import Watcher
-from .workers import JobFailed, OutOfTime, Worker
+from .workers import JobFailed, Worker
 
 log = logging.getLogger("disbench")
-
-GRACE_SECONDS = 5.0  # after the time limit, before a worker is taken to hang
-SCORING_SECONDS = 3600.0  # more, for a call that also encodes or scores
-
-
-class Declined(Exception):
-    """The recorder does not take this stack."""
 
 
 def job_of(stack: Stack, plan: Plan, stacker: Stacker) -> TrainingJob:
@@ -46,21 +39,27 @@ def job_of(stack: Stack, plan: Plan, stacker: Stacker) -> TrainingJob:
         metrics=plan.applicable(first.dataset, *OF_ONE_RUN) if first.train["score_every"] else {},
         may_go_on=bool(first.lineage),
         external=is_external,
+        convolutional=stacker.is_convolutional(first),
     )
 
 
-def smaller_stacks(declined: Stack, stacker: Stacker) -> list[Stack]:
-    """What to try once the recorder has declined: each setting alone, and then plain runs."""
+def stacks_in_place_of(stack: Stack, stacker: Stacker, refusal: Segment) -> list[Stack]:
+    """What to try after a segment that trained nothing. It is empty after any other."""
+    if refusal.most_runs:
+        return _parts(stack, split(stack.runs, math.ceil(len(stack.runs) / refusal.most_runs)))
+    if not refusal.not_stackable:
+        return []
+    # Each setting alone, and then plain runs.
     by_setting = defaultdict(list)
-    for key in declined.runs:
+    for key in stack.runs:
         by_setting[stacker.runs[key].setting.key].append(key)
     if len(by_setting) > 1:
-        return [
-            declined.model_copy(update={"runs": keys, "continues": ""})
-            for keys in by_setting.values()
-        ]
-    plain = {"recorded": False, "continues": ""}
-    return [declined.model_copy(update=plain | {"runs": [key]}) for key in declined.runs]
+        return _parts(stack, list(by_setting.values()))
+    return _parts(stack.model_copy(update={"recorded": False}), [[key] for key in stack.runs])
+
+
+def _parts(stack: Stack, groups: list[list[str]]) -> list[Stack]:
+    return [stack.model_copy(update={"runs": keys, "continues": ""}) for keys in groups]
 
 
 class Dispatcher:
@@ -70,9 +69,13 @@ class Dispatcher:
         self.plan, self.store, self.stacker, self.tracker = plan, store, stacker, tracker
         self.scorer, self.watcher = Scorer(plan, store), watcher
         self._said: dict[tuple[str, str], object] = {}
+        self._not_reloadable: set[str] = set()
 
-    def train(self, stack: Stack, worker: Worker) -> None:
-        """Train and score the runs of a stack that are not stored."""
+    def train(self, stack: Stack, worker: Worker, later: list[str] | None = None) -> None:
+        """Train and score the runs of a stack that are not stored.
+
+        With `later`, the runs that any worker could score are added to it instead.
+        """
         # A second command on the same folder waits here, and then finds the runs done.
         with self.store.lock(stack.key):
             if all(map(self._is_stored, stack.runs)):
@@ -80,96 +83,80 @@ class Dispatcher:
                 parts = []
             else:
                 parts = self._train_or_split(stack, worker)
-            if not parts:
-                for key in stack.runs:
-                    self.score(self.stacker.runs[key].setting, key, worker)
-                self.watcher.scored(stack)
+            for key in [] if parts else stack.runs:
+                if later is None or key in self._not_reloadable:
+                    self._score_trained(key, worker)
+                else:
+                    later.append(key)
         for part in parts:
-            self.train(part, worker)
+            self.train(part, worker, later)
+
+    def train_on_gpu(self, stack: Stack, crews: Crews) -> None:
+        """The other workers score its runs, while the GPU goes on to the next stack."""
+        unscored: list[str] = []
+        crews.gpu.do_one(partial(self.train, stack, later=unscored))
+        crews.cpu.do(partial(self._score_trained, key) for key in unscored)
 
     def score(self, setting: Setting, key: str, worker: Worker) -> None:
         self.scorer.score(setting, key, worker)
         self.tracker.advance(runs=1)
 
+    def _score_trained(self, key: str, worker: Worker) -> None:
+        self.score(self.stacker.runs[key].setting, key, worker)
+        self.watcher.scored(key)
+
     def _train_or_split(self, stack: Stack, worker: Worker) -> list[Stack]:
         """Store the stack's runs, or return the stacks to train in its place."""
         job, label = job_of(stack, self.plan, self.stacker), self._label(stack)
         parts: list[Stack] = []
-        finished: list[Finished] = []
-        last_checkpoint = b""
         try:
-            last = self._segments(job, worker)
-            finished, last_checkpoint = last.finished or [], last.checkpoint
-        except Declined as reason:
-            parts = smaller_stacks(stack, self.stacker)
-            if not parts[0].recorded:
-                self._say_once(label, "plain", f"it trains as plain PyTorch, because {reason}")
+            last = self._last_segment(job, worker)
         except JobFailed as error:
             # A stack that crashes, hangs or runs out of memory is halved until one run is to blame.
-            middle = len(stack.runs) // 2
-            if middle:
-                halves = (stack.runs[:middle], stack.runs[middle:])
-                parts = [
-                    stack.model_copy(update={"runs": half, "continues": ""}) for half in halves
-                ]
+            if len(stack.runs) > 1 and not isinstance(error, CannotStart):
+                last, parts = Segment(), _parts(stack, split(stack.runs, 2))
             else:
-                finished = self._failures(job, str(error))
+                last = Segment(finished=self._failures(job, str(error)))
+        else:
+            parts = stacks_in_place_of(stack, self.stacker, last)
+        if last.not_stackable and not parts[0].recorded:
+            message = f"it trains as plain PyTorch, because {last.not_stackable}"
+            self._say_once(label, "plain", message)
+        finished = last.finished or []
         for key, one in zip(stack.runs, finished, strict=False):
+            one.run.time_limit = (
+                None if one.run.stopped_at is None else self.plan.manifest.time_limit
+            )
             if not self._is_stored(key):
                 self.store.save_run(key, one.run, one.arrays)
             if one.warning:
+                self._not_reloadable.add(key)
                 self._say_once(label, "reloading", one.warning)
         runs = [one.run for one in finished]
-        keep_ending(self.store, self.stacker, stack, runs, last_checkpoint)
+        keep_ending(self.store, self.stacker, stack, runs, last.checkpoint)
         self.watcher.ended(stack)
         if not parts:
             self.tracker.advance(self.stacker.cost(stack.runs))
         return parts
 
-    def _segments(self, job: TrainingJob, worker: Worker) -> Segment:
-        """Returns the last one, which holds the finished runs."""
-        stack, limit = job.stack, self.plan.manifest.time_limit
+    def _last_segment(self, job: TrainingJob, worker: Worker) -> Segment:
+        """It holds the finished runs, or says why the stack was not trained."""
+        stack, shown = job.stack, 0.0
         cost = self.stacker.cost(stack.runs)
-        budget = limit * len(job.runs) if limit and not job.external else math.inf
-        checkpoint, length = self._first_checkpoint(stack), worker.segment_seconds
-        left, shown = budget, 0.0
         try:
-            while True:
-                stop = left <= 0
-                grace = SCORING_SECONDS if stop or job.metrics else GRACE_SECONDS
-                segment = worker.persist(
-                    partial(train_segment, job, checkpoint, min(length, left), stop),
-                    max(left, 0) + grace if budget < math.inf else None,
-                    before=partial(prepare, job.data),
-                )
-                if segment.not_stackable:
-                    raise Declined(segment.not_stackable)
+            for segment in Segments(job, worker, self.store, self.plan.manifest.time_limit):
+                if segment.not_stackable or segment.most_runs:
+                    break
                 if segment.started_again:
                     self._note_new_start(job, segment.started_again)
-                    # On a cluster each segment may land elsewhere, so it would never finish.
-                    length = length if worker.keeps_its_process else math.inf
                 if segment.warning:
                     self._say_once(self._label(stack), "scoring", segment.warning)
                 self.watcher.update(stack, segment)
-                if segment.finished is not None:
-                    for one in segment.finished:
-                        one.run.time_limit = None if one.run.stopped_at is None else limit
-                    return segment
-                self.store.save_checkpoint(stack.key, checkpoint := segment.checkpoint)
                 self.tracker.advance(cost * (segment.progress - shown))
-                shown, left = segment.progress, budget - segment.seconds
-        except OutOfTime:
-            raise JobFailed(f"it hung past the time limit of {limit:g} s") from None
+                shown = segment.progress
         finally:
             self.tracker.advance(-cost * shown)  # it counts once it is stored, or its parts do
-
-    def _first_checkpoint(self, stack: Stack) -> bytes | None:
-        # A kept last checkpoint serves only a stack that says that it continues it.
-        if not stack.continues and self.store.path("endings", stack.key).exists():
-            self.store.path("endings", stack.key).unlink()
-            self.store.save_checkpoint(stack.key, None)
-        earlier = self.store.checkpoint(stack.continues) if stack.continues else None
-        return self.store.checkpoint(stack.key) or earlier
+        return segment
 
     def _is_stored(self, key: str) -> bool:
         return bool(self.plan.stored_run(self.store, self.stacker.runs[key].setting, key))

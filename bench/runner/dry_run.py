@@ -8,13 +8,12 @@ from functools import partial
 from ..core.errors import InputError
 from ..store.records import Stack
 from ..sweep.metrics import MetricSpec
-from .dispatch import job_of, smaller_stacks
+from .dispatch import job_of, stacks_in_place_of
 from .execution import Backlog, Execution
-from .in_worker.jobs import TrainingJob
-from .in_worker.process import prepare
+from .in_worker.jobs import Segment, TrainingJob, Turn
 from .in_worker.scoring import score_run
-from .in_worker.training import train_segment
-from .workers import JobFailed, Worker, supervise, workers
+from .in_worker.training import first_segment, next_segment
+from .workers import JobFailed, Worker
 
 PROBE_SECONDS = 0.5
 
@@ -42,15 +41,15 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
         setting = stacker.runs[stack.runs[0]].setting
         stacks[setting.dataset, setting.method].append(stack)
 
-    def costs_of(stack: Stack, worker: Worker) -> tuple[float, float, int] | None:
+    def costs_of(stack: Stack, worker: Worker) -> tuple[float, float, int] | Segment:
         metrics = execution.scorer.unscored(stacker.runs[stack.runs[0]].setting.dataset, None)
         return worker.persist(partial(probe, job_of(stack, execution.plan, stacker), metrics))
 
     def try_out(cell: tuple[str, str], worker: Worker) -> None:
         first, found = stacks[cell][0].model_copy(update={"threads": 1}), estimates[cell]
         try:
-            while not (costs := costs_of(first, worker)):
-                first = smaller_stacks(first, stacker)[0]
+            while isinstance(costs := costs_of(first, worker), Segment):
+                first = stacks_in_place_of(first, stacker, costs)[0]
         except JobFailed as error:
             found.error = str(error)
             return
@@ -60,8 +59,10 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
         found.core_seconds = training * work / stacker.cost(first.runs) + scoring * runs
         found.disk_bytes = size * runs
 
-    with workers(execution.jobs, None, execution.gpus) as pool:
-        supervise(pool, [partial(try_out, cell) for cell in stacks])
+    on_gpus = [cell for cell in stacks if execution.needs_gpu_worker(stacks[cell][0])]
+    with execution.crews() as crews:
+        crews.gpu.do(partial(try_out, cell) for cell in on_gpus)
+        crews.cpu.do(partial(try_out, cell) for cell in stacks if cell not in on_gpus)
     for cell, runs in execution.plan.manifest.awaited_runs().items():
         # The winner of a search is taken to cost what its settings do on average.
         found = estimates[cell]
@@ -72,18 +73,18 @@ def estimate(execution: Execution, backlog: Backlog) -> dict[tuple[str, str], Es
     return estimates
 
 
-def probe(job: TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, float, int] | None:
+def probe(job: TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, float, int] | Segment:
     """The stack's seconds of training, and one run's seconds of scoring and its bytes.
 
-    It is None for a stack that the recorder declines.
+    For a stack that must be replaced by smaller ones, it is the segment that says so.
     """
-    prepare(job.data)
-    first = train_segment(job, None, 0)
-    if first.not_stackable:
-        return None
+    first = first_segment(job, None, Turn(0, checkpoint_up_to=0))
+    if first.not_stackable or first.most_runs:
+        return first
     seconds = first.seconds
     if first.finished is None:
-        second = train_segment(job, first.checkpoint, PROBE_SECONDS)
+        second = next_segment(first.ticket, Turn(PROBE_SECONDS, checkpoint_up_to=0))
+        assert second
         pace = (second.seconds - first.seconds) / (second.progress - first.progress)
         seconds += pace * (1 - first.progress)
     recipe = replace(
@@ -91,7 +92,8 @@ def probe(job: TrainingJob, metrics: dict[str, MetricSpec]) -> tuple[float, floa
     )
     plain = job.stack.model_copy(update={"recorded": False})
     started = time.monotonic()
-    segment = train_segment(replace(job, stack=plain, recipe=recipe, runs=job.runs[:1]), None, 0)
+    one_step = replace(job, stack=plain, recipe=recipe, runs=job.runs[:1])
+    segment = first_segment(one_step, None, Turn(0))
     assert segment.finished
     run, arrays = segment.finished[0].run, segment.finished[0].arrays
     if arrays is None:

@@ -1,6 +1,7 @@
 """Finding what a plan still needs, and getting it done."""
 
 from collections.abc import Collection
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -14,15 +15,16 @@ from ..store.records import Setting, Stack, Stacks
 from ..store.store import Store
 from ..sweep.plan import Plan
 from .continuing import continuations
-from .devices import WORKERS_PER_GPU, gpus
+from .crews import Crews, cluster_crews, local_crews, together
+from .devices import gpus_for_workers, visible_gpus
 from .dispatch import Dispatcher
 from .progress import tracking
 from .scorer import Scorer
 from .stacks import Stacker
 from .watching import Watcher
-from .workers import supervise, workers
 
 Shard = tuple[int, int]  # I of N, counting from 1
+STACKS_PER_GPU_WORKER = 4  # that may be training or waiting for their scores at one time
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,9 @@ class Execution:
         self.plan, self.store, self.jobs, self.cluster = plan, store, jobs, scheduler
         self.shard = shard
         # A cluster's hardware is not known here, so its GPUs must be asked for.
-        self.gpus = [] if scheduler else gpus(device)
-        if self.gpus:
-            self.jobs = min(jobs, WORKERS_PER_GPU * len(self.gpus))
-        self.stacker = Stacker(plan.manifest, "cuda" if self.gpus or device == "cuda" else "cpu")
+        has_gpus = device == "cuda" if scheduler else bool(visible_gpus(device))
+        self.stacker = Stacker(plan.manifest, device if has_gpus else "cpu")
+        self.gpus: list[str] = []  # one for each worker that has one
         self.scorer = Scorer(plan, store)
         self.stacks_path = store.path("stacks", f"{plan.manifest.name}.{shard[0]}-{shard[1]}")
 
@@ -81,14 +82,28 @@ class Execution:
         kept = [
             s for s in earlier.stacks if own.issuperset(s.runs) and untrained.intersection(s.runs)
         ]
-        kept = [stack for stack in kept if stack.device in ("cpu", self.stacker.device)]
+        self._check_gpus(untrained)
+        kept = [stack for stack in kept if self.stacker.can_train(stack)]
         rest = untrained.difference(*(stack.runs for stack in kept))
         kept += continuations(self.store, self.stacker, sorted(rest))
         rest = untrained.difference(*(stack.runs for stack in kept))
-        stacks = kept + self.stacker.stacks([key for key in keys if key in rest], self.jobs)
+        new = [key for key in keys if key in rest]
+        stacks = kept + self.stacker.stacks(new, self.jobs, len(self.gpus))
         if self.cluster:
             stacks = [stack.model_copy(update={"threads": 1}) for stack in stacks]
         return Backlog(keys, stacks, untrained, unscored)
+
+    def _check_gpus(self, untrained: Collection[str]) -> None:
+        """Only for a sweep that will use them, since it takes some seconds."""
+        if not self.cluster and any(map(self.stacker.wants_gpu, untrained)):
+            self.gpus = gpus_for_workers(self.stacker.device)[: self.jobs]
+            if not self.gpus:
+                self.stacker.device = "cpu"
+
+    def crews(self) -> AbstractContextManager[Crews]:
+        if self.cluster:
+            return cluster_crews(self.jobs, self.cluster, self.stacker.device == "cuda")
+        return local_crews(self.jobs, self.gpus)
 
     def summary(self, backlog: Backlog) -> list[str]:
         """What is left to do, and why. It compares with the stored sweep, so ask before saving."""
@@ -132,23 +147,37 @@ class Execution:
         self.store.write(self.stacks_path, Stacks(stacks=backlog.stacks))
         runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
         work = sum(self.stacker.cost(stack.runs) for stack in backlog.stacks)
-        yardsticks = filter(None, map(scorer.yardsticks, manifest.datasets))
         seed_groups = (
             (s, seeds) for s in manifest.settings for seeds in (s.search_seeds, s.reported_seeds)
         )
-        wide = [stack for stack in backlog.stacks if stack.threads > 1]
-        narrow = [stack for stack in backlog.stacks if stack.threads == 1]
-        with (
-            workers(self.jobs, self.cluster, self.gpus) as pool,
-            tracking(console, runs, work) as tracker,
-        ):
+        with self.crews() as crews, tracking(console, runs, work) as tracker:
             watcher = Watcher(manifest, self.store, self.stacker, tracker, tensorboard)
             dispatcher = Dispatcher(self.plan, self.store, self.stacker, tracker, watcher)
-            for threads in sorted({stack.threads for stack in wide}, reverse=True):
-                alike = (partial(dispatcher.train, s) for s in wide if s.threads == threads)
-                supervise(pool[: max(self.jobs // threads, 1)], alike)
-            supervise(pool, chain((partial(dispatcher.train, s) for s in narrow), yardsticks))
-            supervise(pool, (partial(dispatcher.score, *pair) for pair in backlog.unscored))
+            self._train(backlog.stacks, dispatcher, crews)
+            crews.cpu.do(partial(dispatcher.score, *pair) for pair in backlog.unscored)
             if any(metric.needs == "seeds" for metric in manifest.metrics):
-                supervise(pool, (partial(scorer.score_seeds, *group) for group in seed_groups))
+                crews.cpu.do(partial(scorer.score_seeds, *group) for group in seed_groups)
         self.store.remove(self.stacks_path)
+
+    def needs_gpu_worker(self, stack: Stack) -> bool:
+        is_external = self.stacker.runs[stack.runs[0]].setting.method in self.stacker.external
+        return bool(self.gpus) and (stack.device != "cpu" or is_external)
+
+    def _train(self, stacks: list[Stack], dispatcher: Dispatcher, crews: Crews) -> None:
+        on_gpus = [stack for stack in stacks if self.needs_gpu_worker(stack)]
+        on_cpus = [stack for stack in stacks if not self.needs_gpu_worker(stack)]
+
+        def keep_gpus_busy() -> None:
+            calls = (partial(dispatcher.train_on_gpu, stack, crews) for stack in on_gpus)
+            together(calls, STACKS_PER_GPU_WORKER * len(crews.gpu.workers))
+
+        def keep_cores_busy() -> None:
+            for threads in sorted({stack.threads for stack in on_cpus} - {1}, reverse=True):
+                alike = (partial(dispatcher.train, s) for s in on_cpus if s.threads == threads)
+                crews.cpu.do(alike, at_once=max(len(crews.cpu.workers) // threads, 1))
+            narrow = (partial(dispatcher.train, s) for s in on_cpus if s.threads == 1)
+            yardsticks = filter(None, map(self.scorer.yardsticks, self.plan.manifest.datasets))
+            crews.cpu.do(chain(narrow, yardsticks))
+
+        lanes = [keep_gpus_busy, keep_cores_busy] if on_gpus else [keep_cores_busy]
+        together(lanes, len(lanes))

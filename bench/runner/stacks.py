@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 
-import psutil
 import torch
 
 from ..store.records import Manifest, Setting, Stack
@@ -15,10 +14,11 @@ from .devices import has_native_bf16
 MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
 CACHE_MULTIPLE = 12
-MEMORY_SHARE = 0.25
 PLAIN_SLOWDOWN, PLAIN_CONV_SLOWDOWN = 5, 2
 # Multiply-adds per example of the usual convolutions, for each pixel of a picture's side.
 CONV_WORK = 2.5e5
+# Multiply-adds of a step. Below this, starting a GPU's kernels takes about as long as a core does.
+WORTH_A_GPU = 1e8
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,8 @@ class Stacker:
     """Knows every run of a sweep, and which of them can train together."""
 
     def __init__(self, manifest: Manifest, device: str = "cpu") -> None:
-        self.device = device
+        self.device = device  # "auto" leaves small networks to the CPU
+        self.external = {info.label for info in manifest.methods if info.external}
         self.shapes = {info.label: info.shape for info in manifest.datasets}
         self.networks = manifest.networks
         self.stepping = {info.label for info in manifest.methods if info.takes_steps}
@@ -47,8 +48,34 @@ class Stacker:
             for seed in setting.seeds
         }
 
-    def stacks(self, keys: Collection[str], jobs: int) -> list[Stack]:
-        """The stacks that train these runs, longest first."""
+    def device_of(self, setting: Setting) -> str:
+        if self.device == "cpu" or setting.method not in self.stepping:
+            return "cpu"
+        is_large = self.is_convolutional(setting) or self._step_work(setting) >= WORTH_A_GPU
+        return "cuda" if is_large or self.device == "cuda" else "cpu"
+
+    def wants_gpu(self, key: str) -> bool:
+        """Whether the run's worker should see one. A model from elsewhere may use it itself."""
+        setting = self.runs[key].setting
+        is_external = setting.method in self.external and self.device != "cpu"
+        return is_external or self.device_of(setting) != "cpu"
+
+    def can_train(self, stack: Stack) -> bool:
+        """Whether a stack that an earlier command made finds its device now."""
+        return stack.device in ("cpu", self.device_of(self.runs[stack.runs[0]].setting))
+
+    def stacks(self, keys: Collection[str], jobs: int, gpu_workers: int = 0) -> list[Stack]:
+        """The stacks that train these runs, longest first on each device."""
+        for_gpu = dict.fromkeys(key for key in keys if self.wants_gpu(key))
+        cores = max(jobs - gpu_workers, 1) if for_gpu else jobs
+        parts = self._shared_out([key for key in keys if key not in for_gpu], cores)
+        training = sum(self.runs[part[0]].setting.method in self.stepping for part in parts)
+        stacks = [self._stack(part, max(cores // max(training, 1), 1)) for part in parts]
+        workers = gpu_workers or jobs  # on a cluster, each has a GPU
+        on_gpus = self._shared_out(for_gpu, workers)
+        return [self._stack(part, jobs // workers) for part in on_gpus] + stacks
+
+    def _shared_out(self, keys: Collection[str], jobs: int) -> list[list[str]]:
         groups: dict[str, list[str]] = defaultdict(list)
         names: dict[str, str] = {}
         for key in keys:
@@ -63,41 +90,42 @@ class Stacker:
         parts = [
             part
             for group in groups.values()
-            for part in _split(
-                group, math.ceil(len(group) / self._size(self.runs[group[0]].setting, jobs))
+            for part in split(
+                group, math.ceil(len(group) / self._size(self.runs[group[0]].setting))
             )
         ]
         parts.sort(key=self.cost, reverse=True)
         # Halve any stack that would keep one core busy long after the others have finished.
         fair_share = 1.25 * sum(map(self.cost, parts)) / jobs
         while parts and len(parts[0]) > 1 and self.cost(parts[0]) > fair_share:
-            parts = sorted(parts[1:] + _split(parts[0], 2), key=self.cost, reverse=True)
-        training = sum(self.runs[part[0]].setting.method in self.stepping for part in parts)
-        threads = max(jobs // max(training, 1), 1)
-        return [self._stack(part, threads) for part in parts]
+            parts = sorted(parts[1:] + split(parts[0], 2), key=self.cost, reverse=True)
+        return parts
 
     def cost(self, keys: list[str]) -> float:
         """In multiply-adds, roughly. It only orders stacks and weighs progress."""
         setting = self.runs[keys[0]].setting
-        train, shape = setting.train, self.shapes[setting.dataset]
         if setting.method not in self.stepping:
             return 1e7 * len(keys)
-        if self._is_convolutional(setting):
+        work = self._step_work(setting)
+        if not self._is_recorded(setting):
+            work *= PLAIN_CONV_SLOWDOWN if self.is_convolutional(setting) else PLAIN_SLOWDOWN
+        return work * setting.train["steps"] * setting.train["restarts"] * len(keys)
+
+    def _step_work(self, setting: Setting) -> float:
+        train, shape = setting.train, self.shapes[setting.dataset]
+        if self.is_convolutional(setting):
             # Convolutions run nearer the processor's peak than small matrix products do.
-            work, slowdown = CONV_WORK * math.sqrt(shape[1] * shape[2]) / 3, PLAIN_CONV_SLOWDOWN
+            work = CONV_WORK * math.sqrt(shape[1] * shape[2]) / 3
         else:
             work = 2 * train["width"] * (math.prod(shape) + train["width"] * train["depth"])
-            slowdown = PLAIN_SLOWDOWN
-        work *= self.networks[train["network"]].relative_cost
-        work *= 1 if self._is_recorded(setting) else slowdown
-        return work * train["batch_size"] * train["steps"] * train["restarts"] * len(keys)
+        return work * self.networks[train["network"]].relative_cost * train["batch_size"]
 
     def _is_recorded(self, setting: Setting) -> bool:
         network = self.networks[setting.train["network"]]
         may_stack = setting.method in self.stackable and network.stackable
         return may_stack and setting.train["engine"] == "auto"
 
-    def _is_convolutional(self, setting: Setting) -> bool:
+    def is_convolutional(self, setting: Setting) -> bool:
         return self.networks[setting.train["network"]].convolutional
 
     def _stack(self, keys: list[str], threads: int) -> Stack:
@@ -107,31 +135,27 @@ class Stacker:
             train["precision"] == "auto" and has_native_bf16()
         )
         steps, recorded = setting.method in self.stepping, self._is_recorded(setting)
-        if steps and self.device != "cpu":
+        if (device := self.device_of(setting)) != "cpu":
             # bfloat16 is not known to leave scores alone on a GPU, so it must be asked for.
-            bf16 = train["precision"] == "bf16" and self._is_convolutional(setting)
-            return Stack(runs=keys, threads=1, bf16=bf16, device=self.device, recorded=recorded)
-        bf16 = wanted and steps and self._is_convolutional(setting)
+            bf16 = train["precision"] == "bf16" and self.is_convolutional(setting)
+            return Stack(runs=keys, threads=threads, bf16=bf16, device=device, recorded=recorded)
+        bf16 = wanted and steps and self.is_convolutional(setting)
         return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16, recorded=recorded)
 
-    def _size(self, setting: Setting, jobs: int) -> int:
-        train = setting.train
+    def _size(self, setting: Setting) -> int:
+        """The most runs that are worth stacking. A worker may measure that fewer fit."""
+        train, on_cpu = setting.train, self.device_of(setting) == "cpu"
         # Stacked convolutions are grouped ones, which a CPU runs slower than one model at a time.
-        is_convolutional_on_cpu = self._is_convolutional(setting) and self.device == "cpu"
-        if is_convolutional_on_cpu or not self._is_recorded(setting):
+        if (self.is_convolutional(setting) and on_cpu) or not self._is_recorded(setting):
             return 1
-        if self.device != "cpu":
-            return max(MOST_MODELS // train["restarts"], 1)  # halved if memory runs out
-        values = math.prod(self.shapes[setting.dataset])
-        activations = 4 * train["batch_size"] * 4 * (values + train["width"] * train["depth"])
-        weights = 4 * 4 * 2 * train["width"] * (values + train["width"] * train["depth"])
-        cache = torch.cpu.get_capabilities().get("l2_cache_size") or 2**20
-        memory = MEMORY_SHARE * psutil.virtual_memory().total / jobs
-        models = min(
-            CACHE_MULTIPLE * cache / activations, memory / (weights + activations), MOST_MODELS
-        )
-        return max(int(models) // train["restarts"], 1)
+        models = MOST_MODELS
+        if on_cpu:
+            values = math.prod(self.shapes[setting.dataset])
+            activations = 4 * train["batch_size"] * 4 * (values + train["width"] * train["depth"])
+            cache = torch.cpu.get_capabilities().get("l2_cache_size") or 2**20
+            models = min(CACHE_MULTIPLE * cache // activations, MOST_MODELS)
+        return max(models // train["restarts"], 1)
 
 
-def _split(keys: list[str], parts: int) -> list[list[str]]:
+def split(keys: list[str], parts: int) -> list[list[str]]:
     return [keys[len(keys) * n // parts : len(keys) * (n + 1) // parts] for n in range(parts)]

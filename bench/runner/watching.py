@@ -54,10 +54,9 @@ class Watcher:
         self.store.path("underway", stack.key).unlink(missing_ok=True)
         self.tracker.hide(stack.key)
 
-    def scored(self, stack: Stack) -> None:
+    def scored(self, key: str) -> None:
         if self.board:
-            for key in stack.runs:
-                self.board.finish(key)
+            self.board.finish(key)
         self._write_curves()
 
     def _write_curves(self) -> None:

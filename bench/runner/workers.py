@@ -1,29 +1,24 @@
-"""Where jobs run: a process of its own for each worker, or a Dask cluster."""
+"""A worker: a process of its own that runs one job at a time."""
 
-import importlib
 import logging
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import cycle, islice
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
-from queue import LifoQueue
 from typing import Any, TypeVar
 
 import cloudpickle
 import psutil
-from joblib import Parallel, delayed
 from joblib.externals.loky.backend import get_context
 from tqdm import tqdm
 
-from ..core.errors import InputError, describe
+from ..core.errors import describe
 from ..core.imports import import_for_good
-from ..core.versions import __version__
 
 T = TypeVar("T")
 log = logging.getLogger("disbench")
@@ -35,9 +30,8 @@ ENVIRONMENT = {
     # glibc otherwise returns each large activation to the system and faults it in again.
     "MALLOC_MMAP_THRESHOLD_": str(2**28),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # without which a GPU's products need not repeat
 }
-# torch's generators and tracing belong to the process, so a Dask worker's threads take turns.
-_one_at_a_time = threading.Lock()
 
 
 class JobFailed(Exception):
@@ -56,37 +50,47 @@ class Stopped(BaseException):
     """The sweep is ending, and the job is left for the next command."""
 
 
+class Deaths:
+    """Those of a job's workers. The second in a row fails the job."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def note(self, lost: WorkerLost) -> None:
+        self.count += 1
+        how = f" ({lost})" if str(lost) else ""
+        log.warning("a worker died%s", how)
+        if self.count > 1:
+            raise JobFailed(f"its worker died twice{how}: a crash, or too little memory")
+
+
 class Worker:
     """A process, started on first use and again after a crash.
 
     A pool would not do: a worker holds its model between calls, and must be stopped mid-call.
     """
 
-    segment_seconds = 10.0  # of training between checkpoints
+    segment_seconds = 10.0  # of training between two reports
     keeps_its_process = True
 
-    def __init__(self, gpu: str | None = None) -> None:
-        self.environment = ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
+    def __init__(self, gpu: str = "") -> None:
+        # A worker that only saw a GPU would still take memory on it, or be turned away by it.
+        self.environment = ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": gpu}
         self._running: tuple[Any, Connection] | None = None
         self._lock = threading.Lock()
         self.stopped = False
 
-    def persist(
-        self,
-        job: Callable[[], T],
-        seconds: float | None = None,
-        before: Callable[[], None] | None = None,
-    ) -> T:
+    def persist(self, job: Callable[[], T]) -> T:
         """A worker may be killed through no fault of its job, so the job gets a second one."""
-        for _ in range(2):
+        deaths = Deaths()
+        while True:
             try:
-                if before:
-                    self.call(before)
-                return self.call(job, seconds)
+                return self.call(job)
             except WorkerLost as lost:
-                how = f" ({lost})" if str(lost) else ""
-                log.warning("a worker died%s", how)
-        raise JobFailed(f"its worker died twice{how}: a crash, or too little memory")
+                deaths.note(lost)
+
+    def start_afresh(self) -> None:
+        """Say that the next job needs nothing that earlier ones left in the process."""
 
     def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
         """Run `job`, giving up after `seconds`."""
@@ -145,93 +149,6 @@ class Worker:
             return signal.Signals(-status).name if status and status < 0 else ""
 
 
-class DaskWorker(Worker):
-    """Whichever of the cluster's workers is free."""
-
-    segment_seconds = 45.0  # the next one may land on another worker, which must set up anew
-    keeps_its_process = False
-
-    def __init__(self, client: Any) -> None:
-        super().__init__()
-        self.client = client
-
-    def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
-        from distributed import KilledWorker
-
-        if self.stopped:
-            raise Stopped
-        started = time.monotonic()
-        try:
-            reply = self.client.submit(_on_cluster, __version__, seconds, job, pure=False).result()
-        except KilledWorker:
-            if seconds and time.monotonic() - started > seconds:
-                raise OutOfTime from None
-            raise WorkerLost from None
-        except Exception as error:
-            if self.stopped:
-                raise Stopped from None
-            raise JobFailed(describe(error)) from None
-        return _unpacked(reply)
-
-
-@contextmanager
-def workers(count: int, scheduler: str | None, gpus: Sequence[str] = ()) -> Iterator[list[Worker]]:
-    client = connect(scheduler) if scheduler else None
-    pool = [
-        DaskWorker(client) if client else Worker(gpu)
-        for gpu in islice(cycle(gpus or [None]), count)
-    ]
-    try:
-        yield pool
-    finally:
-        for worker in pool:
-            worker.stopped = True
-        for worker in pool:
-            worker.stop()
-        if client:
-            client.close()
-
-
-def connect(scheduler: str) -> Any:
-    try:
-        return importlib.import_module("distributed").Client(
-            scheduler, timeout=10, set_as_default=False
-        )
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install disbench with its [dask] extra") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from None
-
-
-def cluster_size(scheduler: str) -> int:
-    """How many workers the cluster has, once it has any."""
-    with connect(scheduler) as client:
-        client.wait_for_workers(1)
-        return len(client.nthreads())
-
-
-def supervise(pool: list[Worker], tasks: Iterable[Callable[[Worker], None]]) -> None:
-    """Run each task in a thread that has a worker to itself, so that a crash names its job."""
-    free: LifoQueue[Worker] = LifoQueue()
-    for worker in reversed(pool):  # the first ones are the likeliest to be running already
-        free.put(worker)
-
-    def with_worker(task: Callable[[Worker], None]) -> None:
-        worker = free.get()
-        try:
-            task(worker)
-        except Stopped:
-            pass
-        finally:
-            free.put(worker)
-
-    parallel = Parallel(
-        len(pool), backend="threading", batch_size=1, return_as="generator_unordered"
-    )
-    for _ in parallel(map(delayed(with_worker), tasks)):
-        pass
-
-
 def _reply_to(job: Callable[[], Any]) -> tuple[Any, str | None]:
     """The result, or the error as text: a plug-in's exception may not exist in the command."""
     try:
@@ -251,8 +168,11 @@ def _serve(pipe: Connection, parent: int) -> None:
     """A worker's life. It leaves Ctrl-C to the parent, and exits if that is killed outright."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Not by this process's parent id, which on Windows stays the same when the parent dies.
+        with suppress(psutil.NoSuchProcess):
+            command = psutil.Process(parent)
+            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
@@ -274,18 +194,3 @@ def _pass_breakpoint(*_: Any, **__: Any) -> None:
     print(
         "warning: breakpoint() is passed over; `disbench run --debug` stops at it", file=sys.stderr
     )
-
-
-def _on_cluster(
-    version: str, seconds: float | None, job: Callable[[], Any]
-) -> tuple[Any, str | None]:
-    if version != __version__:
-        raise InputError(f"a worker has disbench {__version__}, and the sweep {version}")
-    with _one_at_a_time:
-        # Only ending the process stops a plug-in that hangs. Dask's nanny starts a new one.
-        alarm = threading.Timer(seconds or threading.TIMEOUT_MAX, os._exit, [1])
-        alarm.start()
-        try:
-            return _reply_to(job)
-        finally:
-            alarm.cancel()

@@ -220,7 +220,8 @@ class Store:
         if state is None:
             path.unlink(missing_ok=True)
         else:
-            files.write(path, hashlib.sha256(state).digest() + state)
+            with files.writing(path) as file:
+                file.writelines([hashlib.sha256(state).digest(), state])
 
 
 def paths_to(place: Path, out: Path) -> list[str]:

@@ -1,6 +1,5 @@
 """What the training loop asks of whatever takes its steps."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 import torch
@@ -10,6 +9,9 @@ from ..core.batch import Batch
 from ..core.noise import Noise
 from .instance import Instance
 from .state.capturing import State
+
+# After one of these, the process may be unfit for any further run.
+WORKER_FAULTS = (MemoryError, torch.OutOfMemoryError, torch.AcceleratorError)
 
 
 class TrainingData(Protocol):
@@ -41,8 +43,3 @@ class Engine(Protocol):
 
     def restore(self, saved: State) -> str | None:
         """Put a state back. Returns the place of something that could not be, or None."""
-
-
-def making_tensors_on(device: torch.device) -> AbstractContextManager:
-    """So that a loss may call `torch.eye(k)` wherever it runs."""
-    return nullcontext() if device.type == "cpu" else device

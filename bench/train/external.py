@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError, WrongReturn
-from ..user_files.codes import read_codes
 from .method import Method
 
 
@@ -39,6 +38,8 @@ class External(Method):
 
 
 def codes_from(file: Path, rows: int) -> np.ndarray:
+    from ..user_files.codes import read_codes  # which brings pandas into every worker
+
     codes = read_codes(file)
     if len(codes) != rows:
         raise InputError(

@@ -5,6 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from .tuned import tuned_convolutions
+
 
 def mlp(inputs: int, outputs: int, width: int, depth: int) -> nn.Sequential:
     """SiLU keeps the Jacobian smooth, which the geometric methods need."""
@@ -46,7 +48,10 @@ class MixedPrecision(nn.Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         # Training only: codes rounded to 8 bits of mantissa would tie, and scores would suffer.
-        if not (self.bf16 and self.training):
+        if not self.training:
             return super().forward(input)
-        with torch.autocast(input.device.type, torch.bfloat16, cache_enabled=False):
-            return super().forward(input).float()
+        with tuned_convolutions(input):
+            if not self.bf16:
+                return super().forward(input)
+            with torch.autocast(input.device.type, torch.bfloat16, cache_enabled=False):
+                return super().forward(input).float()

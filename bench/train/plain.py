@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from ..core.batch import Batch
+from ..core.devices import making_tensors_on
 from ..core.errors import WrongReturn
 from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed, seed_global_generators
-from . import rates
-from .engine import making_tensors_on
+from . import adam, rates
 from .instance import Instance
 from .method import takes_steps
 from .state.capturing import State, StateLost
@@ -59,7 +59,7 @@ class Plain:
         self.terms += [name for name in terms if name not in self.terms]
         self.draws = step.draws
         losses = torch.stack([terms[n] if n in terms else x.new_zeros(()) for n in self.terms])
-        self.model.zero_grad()
+        _clear_gradients(self.model)
         for group in rates.groups_of(self.optimizers):  # which may hold weights from elsewhere
             for weight in group["params"]:
                 weight.grad = None
@@ -74,7 +74,7 @@ class Plain:
                 if needs_closure:
                     optimizer.step(partial(self._total_loss, batch, index))
                 else:
-                    optimizer.step()
+                    adam.step(optimizer)
         with torch.no_grad():
             self.model.after_step()
 
@@ -101,6 +101,22 @@ def optimizers_of(instance: Instance) -> list[Optimizer]:
         )
         raise WrongReturn(instance.model.optimizers, wanted, optimizers)
     return list(optimizers)
+
+
+def _clear_gradients(model: nn.Module) -> None:
+    """As `zero_grad`, which spends most of its time on making up each weight's name."""
+    if type(model).zero_grad is not nn.Module.zero_grad:
+        model.zero_grad()
+        return
+    modules, seen = [model], {id(model)}
+    for module in modules:
+        for weight in module._parameters.values():
+            if weight is not None:
+                weight.grad = None
+        for child in module._modules.values():
+            if child is not None and id(child) not in seen:
+                seen.add(id(child))
+                modules.append(child)
 
 
 def _needs_closure(optimizer: Optimizer) -> bool:

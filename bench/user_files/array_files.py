@@ -9,11 +9,10 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from ..core.blocks import BLOCK_BYTES, in_blocks
 from ..core.errors import InputError, unknown
 from .impostors import reading
 
-BLOCK_BYTES = 2**26
-LARGEST_SLAB_BYTES = 2**29
 HDF5, TORCH = (".h5", ".hdf5", ".hdf"), (".pt", ".pth")
 ARRAY_FILES = (".npz", ".npy", ".mat", ".safetensors", *HDF5, *TORCH)
 ONLY_KEY = "x"  # of a file that holds one array without a name
@@ -146,17 +145,6 @@ class _Reversed:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         return self.stored[..., rows].T
-
-
-def in_blocks(array: Any) -> Iterator[np.ndarray]:
-    """Consecutive rows of an array or HDF5 data set, in whole chunks so each is unpacked once."""
-    row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
-    rows = max(BLOCK_BYTES // max(row_bytes, 1), 1)
-    if chunks := getattr(array, "chunks", None):
-        slab = max(rows // chunks[0], 1) * chunks[0]
-        rows = min(slab, max(LARGEST_SLAB_BYTES // row_bytes, 1))
-    for start in range(0, array.shape[0], rows):
-        yield array[start : start + rows]
 
 
 def read_hdf5(path: Path, key: str) -> Any:

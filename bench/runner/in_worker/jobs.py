@@ -25,6 +25,7 @@ class TrainingJob:
     metrics: dict[str, MetricSpec]  # to score along the way
     may_go_on: bool  # whether its runs could later be trained for more steps
     external: bool
+    convolutional: bool
 
     def record(self, member: Member, error: str = "") -> Run:
         return Run(
@@ -54,14 +55,27 @@ class Finished:
 
 
 @dataclass(frozen=True)
+class Turn:
+    """What is asked of one segment."""
+
+    seconds: float
+    stop: bool = False  # end the runs where they are
+    checkpoint_up_to: float = math.inf  # bytes of weights, past which none is wanted this time
+
+
+@dataclass(frozen=True)
 class Segment:
     """Some seconds of a stack's training."""
 
+    ticket: str = ""  # with which the same worker goes on
     checkpoint: bytes = b""  # after the last step too, if the runs could go on
+    weight_bytes: int = 0
+    busy_seconds: float = 0.0  # of this segment, on anything but the checkpoint
     progress: float = 1.0
     seconds: float = 0.0  # of the whole stack so far
     finished: list[Finished] | None = None
     not_stackable: str = ""  # why nothing was trained
+    most_runs: int = 0  # likewise: how many runs a stack of this kind should have
     started_again: str = ""  # why the checkpoint was not used
     runs: list[Progress] = field(default_factory=list)
     warning: str = ""

@@ -11,7 +11,9 @@ from ...core.supervision import Sees
 from ...data.feed import Feed
 from ...data.opened import DataSpec, OpenDataset
 from ...train.instance import Instance
-from ..devices import prepare_gpu
+from .gpu import gpu_share, prepare_gpu
+
+DATA_SHARE = 0.25  # of a worker's part of a GPU's memory
 
 
 @dataclass
@@ -19,8 +21,8 @@ class Held:
     data_key: object = None
     data: OpenDataset | None = None
     feed: tuple[object, Feed] | None = None
-    # The training that is under way, with the checkpoint that it gave last.
-    training: tuple[object, Any] | None = None
+    # The training that is under way, with the ticket that continues it.
+    training: tuple[str, Any] | None = None
     # The models that have just finished, by the checksum of their arrays, until they are scored.
     models: dict[str, Instance] = field(default_factory=dict)
 
@@ -28,10 +30,12 @@ class Held:
 held = Held()
 
 
-def prepare(spec: DataSpec) -> None:
+def prepare(spec: DataSpec, device: str) -> None:
     """Do the slow first-time work that should count against no run's time."""
     import_for_good("torch._dynamo")  # torch.optim imports it on first use
     open_data(spec)
+    if device != "cpu":
+        prepare_gpu()
 
 
 def open_data(spec: DataSpec) -> OpenDataset:
@@ -46,7 +50,7 @@ def open_data(spec: DataSpec) -> OpenDataset:
 def training_data(data: OpenDataset, sees: Sees, device: str) -> Feed:
     if held.feed is None or held.feed[0] != (sees, device):
         held.feed = None  # to free the device's copy of the examples
-        room = 0 if device == "cpu" else prepare_gpu()
+        room = 0 if device == "cpu" else int(DATA_SHARE * gpu_share())
         held.feed = (sees, device), Feed(data, sees, device, room)
     return held.feed[1]
 

@@ -1,13 +1,14 @@
 """Training a stack for some seconds at a time."""
 
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import torch
 from safetensors.torch import load
+from torch.nn.parameter import is_lazy
 
 from ...core.errors import describe
 from ...core.files import edited_files, file_digest
@@ -17,61 +18,84 @@ from ...store.records import Point, Progress
 from ...train import fast
 from ...train.arrays import Tensors, from_group, in_group, json_tensor, json_value, to_bytes
 from ...train.checkpoint import restore_trainer, save_trainer
+from ...train.engine import WORKER_FAULTS
 from ...train.instance import Instance, Member
 from ...train.plain import Plain
 from ...train.state.capturing import StateLost
 from ...train.trainer import Trainer
 from .finishing import Attempt, finish
-from .jobs import Finished, Segment, TrainingJob
-from .process import held, open_data, training_data, use_threads
+from .jobs import Finished, Segment, TrainingJob, Turn
+from .process import held, open_data, prepare, training_data, use_threads
+from .sizing import sized_stack
 from .watch import Watch
 
+NOT_THE_RUNS_FAULT = (fast.NotStackable, fast.TooLarge, *WORKER_FAULTS)
 
-def train_segment(
-    job: TrainingJob, checkpoint: bytes | None, seconds: float, stop: bool = False
-) -> Segment:
-    """Continue from `checkpoint` for about `seconds`. `stop` ends the runs where they are."""
-    open_data(job.data)
-    use_threads(job.stack.threads)
+
+def first_segment(job: TrainingJob, checkpoint: bytes | None, turn: Turn) -> Segment:
+    """Start the stack's training, or resume it from `checkpoint`."""
+    prepare(job.data, job.stack.device)
     held.models.clear()
-    started_again = ""
-    try:
+    held.training = None
+
+    def training() -> Training:
         try:
-            training = _under_way(job, checkpoint) or Training(job, checkpoint)
+            return Training(job, checkpoint)
         except StateLost as reason:
-            training, started_again = Training(job), str(reason)
-        if not (stop and training.started):
-            training.advance(seconds)
+            return Training(job, started_again=str(reason))
+
+    return _segment(job, training, turn)
+
+
+def next_segment(ticket: str, turn: Turn) -> Segment | None:
+    """Go on after the segment that gave the ticket. None if this worker no longer holds it."""
+    if held.training is None or held.training[0] != ticket:
+        return None
+    (_, training), held.training = held.training, None
+    training.started_again = ""
+    return _segment(training.job, lambda: training, turn)
+
+
+def _segment(job: TrainingJob, make: Callable[[], "Training"], turn: Turn) -> Segment:
+    started = time.monotonic()
+    use_threads(job.stack.threads)
+    try:
+        training = make()
+        if not (turn.stop and training.started):
+            training.advance(turn.seconds)
     except fast.NotStackable as reason:
         return Segment(progress=0.0, not_stackable=str(reason))
-    is_unfinished = training.progress < 1
+    except fast.TooLarge as limit:
+        return Segment(progress=0.0, most_runs=max(limit.models // job.recipe.train["restarts"], 1))
     segment = Segment(
-        # Before `fit`, which may change the models.
-        checkpoint=training.checkpoint() if is_unfinished or job.may_go_on else b"",
+        ticket=uuid.uuid4().hex,
+        weight_bytes=training.weight_bytes,
         progress=training.progress,
         seconds=training.seconds,
-        started_again=started_again,
+        started_again=training.started_again,
         runs=training.progress_of_runs(),
         warning=training.watch.warning,
+        busy_seconds=time.monotonic() - started,
     )
-    if is_unfinished and not stop:
-        held.training = ((job.stack.key, segment.checkpoint), training)
-        return segment
-    use_threads(1)
-    return replace(segment, finished=training.finished())
-
-
-def _under_way(job: TrainingJob, checkpoint: bytes | None) -> "Training | None":
-    key, training = held.training or (None, None)
-    held.training = None
-    return training if key == (job.stack.key, checkpoint) else None
+    is_unfinished = training.progress < 1
+    if is_unfinished and not turn.stop:
+        held.training = (segment.ticket, training)
+        is_due = segment.weight_bytes <= turn.checkpoint_up_to
+        return replace(segment, checkpoint=training.checkpoint() if is_due else b"")
+    # Before `fit`, which may change the models.
+    checkpoint = training.checkpoint() if is_unfinished or job.may_go_on else b""
+    if job.stack.device == "cpu":  # a GPU waits for this, so its worker keeps its share of cores
+        use_threads(1)
+    return replace(segment, checkpoint=checkpoint, finished=training.finished())
 
 
 class Training:
     """All the restarts of a job's runs: in one recorded stack, or else one after the other."""
 
-    def __init__(self, job: TrainingJob, checkpoint: bytes | None = None) -> None:
-        self.job = job
+    def __init__(
+        self, job: TrainingJob, checkpoint: bytes | None = None, started_again: str = ""
+    ) -> None:
+        self.job, self.started_again = job, started_again
         self.data = training_data(open_data(job.data), job.sees, job.stack.device)
         self.restarts = job.recipe.train["restarts"]
         members = [
@@ -91,6 +115,15 @@ class Training:
     def progress(self) -> float:
         done = map(_progress, self.started)
         return sum(done) / len(self.groups)
+
+    @property
+    def weight_bytes(self) -> int:
+        engines = [trainer.engine for trainer in self.started if isinstance(trainer, Trainer)]
+        models = [instance.model for engine in engines for instance in engine.instances]
+        tensors = [t for model in models for t in (*model.parameters(), *model.buffers())]
+        return sum(
+            tensor.nbytes for tensor in tensors if not is_lazy(tensor) and not tensor.is_sparse
+        )
 
     def advance(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -156,7 +189,7 @@ class Training:
             trainer = self.started[number]
             assert isinstance(trainer, Trainer)
             trainer.advance(deadline - time.monotonic(), self.watch.steps_until_due(trainer))
-        except (fast.NotStackable, MemoryError, torch.OutOfMemoryError):
+        except NOT_THE_RUNS_FAULT:
             raise
         except Exception as error:
             if len(self.job.runs) > 1:
@@ -167,7 +200,7 @@ class Training:
     def _trainer(self, number: int) -> Trainer:
         recipe, members = self.job.recipe, self.groups[number]
         if self.job.stack.recorded:
-            return Trainer(fast.stack(recipe, members, self.data), self.data)
+            return Trainer(sized_stack(self.job, members, self.data), self.data)
         return Trainer(Plain(Instance(recipe, members[0])), self.data)
 
     def _resume(self, tensors: Tensors) -> None:
@@ -183,7 +216,7 @@ class Training:
         try:
             trainer = self._trainer(number)
             restore_trainer(trainer, saved)
-        except (StateLost, fast.NotStackable, MemoryError, torch.OutOfMemoryError):
+        except (StateLost, *NOT_THE_RUNS_FAULT):
             raise
         except Exception as error:
             raise StateLost(describe(error, self.job.recipe.plugin.files)) from error

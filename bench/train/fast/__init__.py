@@ -1,6 +1,6 @@
-"""The optional recorder, which trains a stack of models as one graph. Its one call is `stack`."""
+"""The optional recorder, which trains a stack of models as one graph."""
 
 from .stacked import NotStackable
-from .trial import stack
+from .trial import TooLarge, require_room, stack
 
-__all__ = ["NotStackable", "stack"]
+__all__ = ["NotStackable", "TooLarge", "require_room", "stack"]

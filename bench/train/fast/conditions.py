@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
+from ...core.devices import making_tensors_on
 from ...core.noise import GLOBAL_RNG, derived_seed, seed_global_generators
 from ...plugins.options import options_of
-from ..engine import making_tensors_on
+from ..adam import has_hooks
 from ..instance import Instance
 from ..plain import Plain
 from ..state.capturing import State
@@ -50,8 +51,7 @@ def require_alike(instances: list[Instance], copies: list[Plain]) -> None:
 def require_nothing_attached(copy: Plain, state: State) -> None:
     """A stack has optimisers and gradients of its own, which the method's code cannot reach."""
     for optimizer in copy.optimizers:
-        has_hooks = optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks
-        if has_hooks or "step" in vars(optimizer):
+        if has_hooks(optimizer):
             raise NotStackable("its optimiser has a hook or a scheduler")
     if any(isinstance(value, Optimizer) for value in state.objects):
         raise NotStackable("it keeps its optimiser, as for a scheduler; use lr_factor() instead")

@@ -6,13 +6,24 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import kernels
-from .recording import Values, record, storages, tensors_in, written_by
+from .outlines import Outline, Outlines, layouts, outlined, stand_in, storages
+from .recording import record, written_by
 
 aten = torch.ops.aten
-SHAPE_ONLY = (aten.zeros_like.default, aten.ones_like.default, aten.new_zeros.default)
+SHAPE_ONLY = (
+    aten.zeros_like.default,
+    aten.ones_like.default,
+    aten.new_zeros.default,
+    aten.new_ones.default,
+)
 ZERO_KEEPING = (aten.mm.default, aten.bmm.default, aten.mul.Tensor)
+COPIES = (aten.clone.default, aten._to_copy.default)
+
+Storages = set[StorageWeakRef]
+Tensors = dict[fx.Node, Tensor]
 
 
 def trace(
@@ -25,24 +36,26 @@ def trace(
     `state` is read, and may be updated, in place.
     """
     count = len(state)
-    graph, values = record(
+    graph, outlines, constants = record(
         lambda flat: function(dict(zip(state, flat[:count], strict=True)), flat[count:]),
         [*(tensor.clone() for tensor in state.values()), *inputs],
     )
     placeholders = list(graph.find_nodes(op="placeholder"))[:count]
-    aliases = {node for node in graph.nodes if _shares_memory(node, values)}
+    aliases = {node for node in graph.nodes if _shares_memory(node, outlines)}
     changed = [written_by(node.target, node.args, node.kwargs) for node in graph.nodes]
-    written = storages(fx.map_arg(changed, values.__getitem__))
-    _merge_views(graph, values)
-    _merge_repeats(graph, values, written)
-    _simplify_numbers(graph, values, written)
-    known = _hoist(graph, values, written, dict(zip(placeholders, state.values(), strict=True)))
+    written = storages(fx.map_arg(changed, outlines.__getitem__))
+    _merge_views(graph, outlines)
+    _drop_copies(graph, outlines, written)
+    _merge_repeats(graph, outlines, written)
+    constants |= _simplify_numbers(graph, outlines, written)
+    own_state = dict(zip(placeholders, state.values(), strict=True))
+    known = _hoist(graph, outlines, written, own_state, constants)
     graph.eliminate_dead_code()
-    _fold_transposes(graph, values, aliases)
+    _fold_transposes(graph, outlines, aliases)
     graph.eliminate_dead_code()
     with torch.no_grad():
-        _choose_kernels(graph, values)
-    _overwrite_spent(graph, values, aliases)
+        _choose_kernels(graph, outlines)
+    _overwrite_spent(graph, outlines, aliases)
     for placeholder in placeholders:
         graph.erase_node(placeholder)
     module = fx.GraphModule(known, graph)
@@ -62,76 +75,86 @@ def _is_random(node: fx.Node) -> bool:
     return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
 
 
-def _layout(tensor: Tensor) -> tuple[object, ...]:
-    strides = [step for step, size in zip(tensor.stride(), tensor.shape, strict=True) if size > 1]
-    return tensor.device, tensor.dtype, tensor.shape, strides
+def _shares_memory(node: fx.Node, outlines: Outlines) -> bool:
+    inputs = storages([outlines[source] for source in node.all_input_nodes])
+    return not inputs.isdisjoint(storages(outlines.get(node)))
 
 
-def _layouts(value: Any) -> list[tuple[object, ...]]:
-    return [_layout(tensor) for tensor in tensors_in(value)]
-
-
-def _shares_memory(node: fx.Node, values: Values) -> bool:
-    inputs = storages([values[source] for source in node.all_input_nodes])
-    return not inputs.isdisjoint(storages(values.get(node)))
-
-
-def _merge_views(graph: fx.Graph, values: Values) -> None:
+def _merge_views(graph: fx.Graph, outlines: Outlines) -> None:
     """vmap leaves chains of reshapes, half of all operations. Make each chain one, or none."""
     for node in list(graph.nodes):
-        view = values.get(node)
-        if not (_is_view(node) and isinstance(view, Tensor)):
+        view = outlines.get(node)
+        if not (_is_view(node) and isinstance(view, Outline)):
             continue
         base = node.all_input_nodes[0]
         while base.target is aten.as_strided.default and len(base.args) == 3:
             base = base.all_input_nodes[0]
-        source = values[base]
-        if (view.data_ptr(), view.dtype) != (source.data_ptr(), source.dtype) or view.is_complex():
+        source = outlines[base]
+        if view.start != source.start or view.dtype.is_complex:
             continue
-        if (view.shape, view.stride()) == (source.shape, source.stride()):
+        if (view.shape, view.strides) == (source.shape, source.strides):
             node.replace_all_uses_with(base)
         else:
             node.target, node.kwargs = aten.as_strided.default, {}
-            node.args = (base, tuple(view.shape), view.stride())
+            node.args = (base, view.shape, view.strides)
 
 
-def _merge_repeats(graph: fx.Graph, values: Values, written: set[int]) -> None:
+def _drop_copies(graph: fx.Graph, outlines: Outlines, written: Storages) -> None:
+    """Forward mode copies every tangent."""
+    for node in list(graph.nodes):
+        if node.target in COPIES and node.all_input_nodes:
+            _replace_if_alike(node, node.all_input_nodes[0], outlines, written)
+
+
+def _replace_if_alike(
+    node: fx.Node, source: fx.Node, outlines: Outlines, written: Storages
+) -> None:
+    """For a node that has the numbers of `source`."""
+    before, after = outlines[source], outlines[node]
+    is_alike = (before.layout, before.offset) == (after.layout, after.offset)
+    if is_alike and written.isdisjoint(storages([before, after])):
+        node.replace_all_uses_with(source)
+
+
+def _merge_repeats(graph: fx.Graph, outlines: Outlines, written: Storages) -> None:
     """A network that is called twice casts its weights twice, and may even see the same input."""
     seen: dict[str, fx.Node] = {}
     for node in graph.nodes:
         if node.op != "call_function" or _is_random(node):
             continue
-        touched = storages([values[other] for other in (node, *node.all_input_nodes)])
+        touched = storages([outlines[other] for other in (node, *node.all_input_nodes)])
         if touched.isdisjoint(written):
             first = seen.setdefault(repr((node.target, node.args, node.kwargs)), node)
             if first is not node:
                 node.replace_all_uses_with(first)
 
 
-def _simplify_numbers(graph: fx.Graph, values: Values, written: set[int]) -> None:
-    """Drop factors and powers of 1. Other numbers would be made into tensors at every step."""
+def _simplify_numbers(graph: fx.Graph, outlines: Outlines, written: Storages) -> Tensors:
+    """Drop factors of 1. Other numbers would be made into tensors at every step."""
+    numbers = {}
     for node in list(graph.nodes):
         operation = kernels.DIRECT.get(node.target, node.target)
-        if operation not in (*kernels.ARITHMETIC, aten.pow.Tensor_Scalar) or node.kwargs:
+        if operation not in kernels.ARITHMETIC or node.kwargs:
             continue
         source, number = node.args[:2]
         if not (isinstance(source, fx.Node) and isinstance(number, int | float)):
             continue
-        before, after = values[source], values[node]
+        before, after = outlines[source], outlines[node]
         if len(node.args) > 2 or not before.dtype == after.dtype == torch.float32:
             continue
-        unchanged = number == 1 and operation not in (torch.add, torch.sub)
-        if unchanged and _layout(before) == _layout(after):
-            if written.isdisjoint(storages([before, after])):
-                node.replace_all_uses_with(source)
-        elif operation in kernels.ARITHMETIC and before.is_cpu:
+        if number == 1 and operation not in (torch.add, torch.sub):
+            _replace_if_alike(node, source, outlines, written)
+        if node.users and before.device.type == "cpu":
             with graph.inserting_before(node):
                 constant = graph.create_node("get_attr", "number")
-            values[constant] = torch.tensor(float(number), dtype=torch.float32)
+            numbers[constant] = torch.tensor(float(number), dtype=torch.float32)
+            outlines[constant] = Outline.of(numbers[constant])
+            node.target = operation
             node.update_arg(1, constant)
+    return numbers
 
 
-def _is_constant(node: fx.Node, constants: Values, zeros: set[fx.Node]) -> bool:
+def _is_constant(node: fx.Node, constants: Tensors, zeros: set[fx.Node]) -> bool:
     """Forward-mode products carry zero tangents through every layer; those products are zero."""
     if _is_random(node):
         return False
@@ -148,15 +171,29 @@ def _is_constant(node: fx.Node, constants: Values, zeros: set[fx.Node]) -> bool:
     return False
 
 
+def _computed(node: fx.Node, outlines: Outlines, constants: Tensors) -> Tensor:
+    """The value of a constant node. Any input of it that varies makes no difference to it."""
+    if node.target is operator.getitem:  # of a gradient that is zero
+        return outlines[node].zeros()
+
+    def value_of(source: fx.Node) -> Any:
+        return constants[source] if source in constants else stand_in(outlines[source])
+
+    arguments: Any = fx.map_arg((node.args, node.kwargs), value_of)
+    operation: Any = node.target
+    return operation(*arguments[0], **arguments[1])
+
+
+@torch.no_grad()
 def _hoist(
-    graph: fx.Graph, values: Values, written: set[int], state: dict[fx.Node, Tensor]
+    graph: fx.Graph, outlines: Outlines, written: Storages, state: Tensors, given: Tensors
 ) -> torch.nn.Module:
     """Compute constants once, and views of the state, which follow its updates for free."""
-    constants: dict[fx.Node, Tensor] = {}
+    constants: Tensors = {}
     zeros: set[fx.Node] = set()
     for node in graph.nodes:
-        value, sources = values.get(node), node.all_input_nodes
-        if node.op not in ("call_function", "get_attr") or not isinstance(value, Tensor):
+        value, sources = outlines.get(node), node.all_input_nodes
+        if node.op not in ("call_function", "get_attr") or not isinstance(value, Outline):
             continue
         if _is_view(node) and sources[0] in state:
             state[node] = node.target(state[sources[0]], *node.args[1:], **node.kwargs)
@@ -164,14 +201,14 @@ def _hoist(
             if node.op == "get_attr":
                 raise ValueError("a tensor that is not a buffer is changed in place")
         elif _is_constant(node, constants, zeros):
-            constants[node] = value
-            if not value.any():
+            is_given = node.op == "get_attr"
+            constants[node] = given[node] if is_given else _computed(node, outlines, constants)
+            if not constants[node].any():
                 zeros.add(node)
         elif node.target is aten.add.Tensor and len(sources) == 2 and not node.kwargs:
             for zero, other in (sources, sources[::-1]):
-                same = _layout(values[other]) == _layout(value)
-                if zero in zeros and same and not storages(values[other]) & written:
-                    node.replace_all_uses_with(other)
+                if zero in zeros:
+                    _replace_if_alike(node, other, outlines, written)
     holder, known = torch.nn.Module(), state | constants
     first = next(node for node in graph.nodes if node.op != "placeholder")
     for number, (node, tensor) in enumerate(known.items()):
@@ -179,47 +216,49 @@ def _hoist(
             setattr(holder, f"known_{number}", tensor)
             with graph.inserting_before(first):
                 attribute = graph.create_node("get_attr", f"known_{number}")
-            values[attribute] = tensor
+            outlines[attribute] = Outline.of(tensor)
             node.replace_all_uses_with(attribute, lambda user: user not in known)
     return holder
 
 
-def _fold_transposes(graph: fx.Graph, values: Values, aliases: set[fx.Node]) -> None:
+def _fold_transposes(graph: fx.Graph, outlines: Outlines, aliases: set[fx.Node]) -> None:
     """A stacked weight's gradient comes as a copy of (A B)^T, which is B^T A^T."""
     for product in graph.find_nodes(op="call_function", target=aten.bmm.default):
         view = next(iter(product.users))
         if len(product.users) > 1 or len(view.users) != 1 or not _is_view(view):
             continue
         copy = next(iter(view.users))
-        if copy.target is not aten.clone.default or not values[copy].is_contiguous():
+        if copy.target is not aten.clone.default or not outlines[copy].is_contiguous:
             continue
-        if _layout(values[view]) == _layout(values[product].mT):
+        if outlines[view].layout == outlines[product].transposed().layout:
             factors: Any = product.args
             for position, factor in enumerate(reversed(factors)):
                 with graph.inserting_before(product):
                     flipped = graph.call_function(torch.transpose, (factor, 1, 2))
-                values[flipped] = values[factor].mT
+                outlines[flipped] = outlines[factor].transposed()
                 aliases.add(flipped)
                 product.update_arg(position, flipped)
-            values[product] = values[copy]
+            outlines[product] = outlines[copy]
             copy.replace_all_uses_with(product)
 
 
-def _choose_kernels(graph: fx.Graph, values: Values) -> None:
+def _choose_kernels(graph: fx.Graph, outlines: Outlines) -> None:
     """Merged views assume each result's layout, so a replacement has to keep it."""
     for node in graph.find_nodes(op="call_function", target=aten.convolution_backward.default):
         used = {user.args[1] for user in node.users}
         node.update_arg(10, [part in used for part in range(3)])
-        values[node] = [v if part in used else None for part, v in enumerate(values[node])]
+        outlines[node] = [v if part in used else None for part, v in enumerate(outlines[node])]
     for node in graph.nodes:
-        arguments: Any = fx.map_arg(node.args, values.__getitem__)
-        faster = kernels.replacement(node.target, arguments)
-        if faster and _layouts(faster(*arguments, **node.kwargs)) == _layouts(values[node]):
-            node.target = faster
+        if node.target in kernels.REPLACEABLE:
+            arguments: Any = fx.map_arg(node.args, lambda source: stand_in(outlines[source]))
+            if faster := kernels.replacement(node.target, arguments):
+                found = outlined(faster(*arguments, **node.kwargs))
+                if layouts(found) == layouts(outlines[node]):
+                    node.target = faster
         node.target = kernels.DIRECT.get(node.target, node.target)
 
 
-def _overwrite_spent(graph: fx.Graph, values: Values, aliases: set[fx.Node]) -> None:
+def _overwrite_spent(graph: fx.Graph, outlines: Outlines, aliases: set[fx.Node]) -> None:
     """Write a result over an input that is not needed again, and is still in the cache."""
     owners: dict[fx.Node, set[fx.Node]] = {}
     last_reader: dict[fx.Node, fx.Node] = {}
@@ -234,7 +273,7 @@ def _overwrite_spent(graph: fx.Graph, values: Values, aliases: set[fx.Node]) -> 
             if (
                 all(o.op == "call_function" and last_reader[o] is node for o in owners[source])
                 and all(map(owners[source].isdisjoint, others))
-                and _layout(values[source]) == _layout(values[node])
+                and outlines[source].layout == outlines[node].layout
             ):
                 node.update_kwarg("out", source)
                 break

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import convolutions, products
+from .. import convolutions
+from . import products
 
 aten = torch.ops.aten
 LOG2_E = torch.tensor(math.log2(math.e), dtype=torch.float32)
@@ -19,11 +20,22 @@ DIRECT: dict[Any, Any] = {
     aten.mul.Scalar: torch.mul,
     aten.div.Tensor: torch.div,
     aten.div.Scalar: torch.div,
+    aten.add.Scalar: torch.add,
     aten.neg.default: torch.neg,
+    aten.sigmoid.default: torch.sigmoid,
+    aten.lerp.Tensor: torch.lerp,
+    aten.cat.default: torch.cat,
+    aten.mean.dim: torch.mean,
     aten.sum.dim_IntList: torch.sum,
     **products.PRODUCTS,
 }
 ARITHMETIC = (torch.add, torch.sub, torch.mul, torch.div)
+REPLACEABLE = {
+    *products.PRODUCTS,
+    *(aten.convolution.default, aten.convolution_backward.default),
+    *(aten.relu.default, aten.threshold_backward.default),
+    *(aten.exp.default, aten.logsumexp.default),
+}
 
 
 def replacement(operation: Any, arguments: Any) -> Any:
@@ -45,8 +57,6 @@ def replacement(operation: Any, arguments: Any) -> Any:
     elif operation is aten.threshold_backward.default and arguments[2] == 0:
         if first.dtype == arguments[1].dtype == torch.bfloat16:
             return relu_backward_on_bits
-    elif operation is aten.silu_backward.default:
-        return silu_backward
     elif operation is aten.exp.default and first.dtype == torch.float32:
         return exp
     elif operation is aten.logsumexp.default and first.dtype == torch.float32 and first.numel():
@@ -66,10 +76,6 @@ def relu_backward_on_bits(
     return aten.threshold_backward(_bits(gradient), _bits(x), 0, **into).view(x.dtype)
 
 
-def silu_backward(gradient: Tensor, x: Tensor, out: Tensor | None = None) -> Tensor:
-    return aten.silu_backward(gradient, x, **({} if out is None else {"grad_input": out}))
-
-
 def exp(x: Tensor, out: Tensor | None = None) -> Tensor:
     """torch's own is MKL's, which on AMD's processors takes 3 times as long, or 40 on underflow.
 
@@ -86,7 +92,15 @@ def logsumexp(x: Tensor, dim: list[int], keepdim: bool = False) -> Tensor:
 
 
 # Element by element, so their `out` may be one of their inputs.
-MAY_OVERWRITE = {*ARITHMETIC, torch.neg, exp, relu_on_bits, relu_backward_on_bits, silu_backward}
+MAY_OVERWRITE = {
+    *ARITHMETIC,
+    torch.neg,
+    torch.sigmoid,
+    torch.lerp,
+    exp,
+    relu_on_bits,
+    relu_backward_on_bits,
+}
 
 
 def _bits(x: Any) -> Any:

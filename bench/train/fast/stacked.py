@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from ...core.batch import Batch
+from ...core.devices import making_tensors_on
 from ...core.noise import GLOBAL_RNG, Noise, derived_seed, seed_torch
 from ...plugins.options import options_of
-from .. import rates
-from ..engine import making_tensors_on
+from .. import adam, rates
 from ..instance import Instance
 from ..method import Method
 from ..plain import Plain
@@ -93,7 +93,7 @@ class Stacked:
         slower = {row: factor / largest for row, factor in enumerate(factors) if factor != largest}
         before = {name: self.tensors[name].clone() for name in self.trained if slower}
         for optimizer in self.optimizers:
-            optimizer.step()
+            adam.step(optimizer)
             for group in optimizer.param_groups:
                 group["params"][0].grad = None
         for name, start in before.items():

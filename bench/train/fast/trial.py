@@ -1,26 +1,56 @@
 """Recording a stack, and trying it against plain copies before it is trusted."""
 
-import torch
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ...core.batch import Batch
 from ...core.errors import describe
 from ...core.noise import Noise
-from ..engine import TrainingData
+from ..engine import WORKER_FAULTS, TrainingData
 from ..instance import Instance, Member, Recipe
+from ..memory import PeakMemory
+from ..plain import Plain
 from ..state.capturing import StateLost
 from . import conditions
 from .plain_copy import PlainCopy, copied
-from .stacked import NotStackable, Stacked
+from .stacked import NotStackable, Stacked, named_tensors
 
 # The trial's steps lie at these shares of training, so that a warm-up or a late term shows.
 TRIAL_POINTS = (0.0, 0.4, 0.9)
+# A model in a stack takes up to this many times a plain one's memory, while the stack is tried.
+STACKED_OVER_PLAIN = 2
+
+
+class TooLarge(Exception):
+    def __init__(self, models: int) -> None:
+        self.models = models  # that a stack should have at most
 
 
 def stack(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
     """One engine for all the members, or NotStackable with the reason."""
-    try:
+    with _declining(recipe):
         return _tried(recipe, members, data)
-    except (NotStackable, MemoryError, torch.OutOfMemoryError):
+
+
+def require_room(recipe: Recipe, members: list[Member], data: TrainingData, room: float) -> None:
+    """Raises TooLarge unless a stack of them fits in `room` bytes, judging by a plain model."""
+    with _declining(recipe):
+        plain = Plain(Instance(recipe, members[0]))
+        batch = data.batches(plain.noise, 0, recipe.train["batch_size"])
+        with plain.instances[0].running(), PeakMemory() as peak:
+            plain.gradients(batch, 0)
+    weights = sum(tensor.nbytes for tensor in named_tensors(plain.model).values())
+    with_optimizer = 3 * weights  # Adam keeps two numbers for each
+    fitting = int(room / (STACKED_OVER_PLAIN * (peak.bytes + with_optimizer + batch.x.nbytes)))
+    if fitting < len(members):
+        raise TooLarge(fitting)
+
+
+@contextmanager
+def _declining(recipe: Recipe) -> Iterator[None]:
+    try:
+        yield
+    except (NotStackable, *WORKER_FAULTS):
         raise
     except StateLost as reason:
         raise NotStackable(str(reason)) from reason

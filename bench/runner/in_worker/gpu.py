@@ -1,0 +1,60 @@
+"""Setting a GPU up for training, and checking that it trains as the CPU does."""
+
+from copy import deepcopy
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+# More than one, so that a GPU trains while its other worker finishes models on the CPU.
+WORKERS_PER_GPU = 2
+CHECK_STEPS, TOLERANCE = 3, 1e-3
+
+
+class Disagrees(ArithmeticError):
+    pass
+
+
+@cache
+def prepare_gpu() -> None:
+    """Make float32 exact and repeatable on this worker's GPU, and check it."""
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.deterministic = True
+    # Without this, the gradient of an operation such as `gather` is summed in any order.
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    require_like_the_cpu("cuda")
+
+
+def gpu_share() -> int:
+    """The bytes of its GPU that one worker may count on."""
+    return torch.cuda.mem_get_info()[1] // WORKERS_PER_GPU
+
+
+def name_and_memory() -> str:
+    return f"{torch.cuda.get_device_name()} with {torch.cuda.mem_get_info()[1] / 2**30:.0f} GiB"
+
+
+def require_like_the_cpu(device: str) -> None:
+    """Train a little with each of the libraries that a run needs: cuDNN, cuBLAS and torch's own."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        x = torch.rand(16, 3, 8, 8)
+        model = nn.Sequential(
+            nn.Conv2d(3, 8, 4, 2, 1), nn.SiLU(), nn.Linear(4, 4), nn.ConvTranspose2d(8, 3, 4, 2, 1)
+        )
+    expected, found = (_losses(deepcopy(model).to(d), x.to(d)) for d in ("cpu", device))
+    if not torch.allclose(found, expected, rtol=TOLERANCE):
+        raise Disagrees(f"its losses are {found.tolist()}, and the CPU's {expected.tolist()}")
+
+
+@torch.enable_grad()
+def _losses(model: nn.Module, x: Tensor) -> Tensor:
+    optimizer, losses = torch.optim.Adam(model.parameters(), 0.01, fused=True), []
+    for _ in range(CHECK_STEPS):
+        loss = (model(x) - x).square().mean()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        losses.append(loss.detach())
+    return torch.stack(losses).cpu()
