@@ -1,21 +1,21 @@
 """Each method's cost per step over beta-VAE's, and its gain over plain float32 PyTorch.
 
-python speed/step_costs.py
+python speed/step_costs.py [METHOD...]
 """
 
+import sys
 import time
 from functools import partial
 from statistics import median
 
-import torch
-
 from disbench import Method
 from disbench.bench.data.feed import Feed
-from disbench.bench.data.opened import DataSpec, OpenDataset
+from disbench.bench.data.opened import DataSpec
 from disbench.bench.plugins.finding import available, find
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
 from disbench.bench.runner.devices import has_native_bf16
+from disbench.bench.runner.in_worker.process import open_data
 from disbench.bench.runner.workers import Worker
 from disbench.bench.train import fast
 from disbench.bench.train.instance import Instance, Member, Recipe, on_its_network
@@ -24,14 +24,15 @@ from disbench.bench.train.plain import Plain
 from disbench.bench.train.settings import TrainSettings
 from disbench.bench.train.trainer import Trainer
 
-# Data set, latents and seeds in the stack.
-CASES = (("sector", 2, 10), ("sprites", 10, 1))
+# Data set, its options, latents, and seeds in the stack.
+CASES = (("sector", {}, 2, 10), ("rooms", {"size": 32}, 10, 1))
 REPEATS = 3
 
 
-def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bool) -> float:
-    torch.set_flush_denormal(True)
-    data = OpenDataset(DataSpec(find("datasets", dataset), {}))
+def milliseconds(
+    name: str, dataset: str, options: dict, latents: int, seeds: int, recorded: bool
+) -> float:
+    data = open_data(DataSpec(find("datasets", dataset), options))
     train = values_of(TrainSettings(data.shape, latents=latents))
     native_bf16 = data.images and recorded and has_native_bf16()
     plugin = find("methods", name)
@@ -42,7 +43,7 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bo
     trainer = Trainer(engine, feed)
     trainer.advance(steps=3)
     started = time.perf_counter()
-    trainer.advance(seconds=1)
+    trainer.advance(seconds=0.4)
     seconds = (time.perf_counter() - started) / (trainer.step - 3)
     return 1000 * seconds * seeds / len(engine.instances)
 
@@ -50,12 +51,12 @@ def milliseconds(name: str, dataset: str, latents: int, seeds: int, recorded: bo
 if __name__ == "__main__":
     worker = Worker()
 
-    def step(name: str, case: tuple[str, int, int], recorded: bool = True) -> float:
+    def step(name: str, case: tuple, recorded: bool = True) -> float:
         return worker.call(partial(milliseconds, name, *case, recorded))
 
     usual = [median(step("beta_vae", case) for _ in range(REPEATS)) for case in CASES]
-    print(f"beta_vae: {usual[0]:.2f} ms for ten MLPs, {usual[1]:.1f} ms for one 64x64 model")
-    for name in available("methods", None):
+    print(f"beta_vae: {usual[0]:.2f} ms for ten MLPs, {usual[1]:.1f} ms for one 32x32 model")
+    for name in sys.argv[1:] or available("methods", None):
         cls = load_class(find("methods", name), Method)
         needs_labels = seen_by(cls, {}, (2,)).supervision == "labels"  # which these cases lack
         if takes_steps(cls) and not needs_labels:

@@ -2,14 +2,16 @@
 
 python speed/versus.py PEERS_PYTHON [--repeats 3] [--steps N] [--work NAME...]
 
-The work is mlp, grey, colour, sweep, jobs and start. `gpu` runs only when it is named, and
-gives each tool one GPU and every core.
+The work is any key of WORK, or jobs, or start. `gpu` runs only when it is named, and gives each
+tool one GPU and every core.
 """
 
 import argparse
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -21,7 +23,7 @@ from timing import DISBENCH, ROOT, timed
 
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
-from disbench.bench.runner.devices import WORKERS_PER_GPU
+from disbench.bench.runner.in_worker.gpu import WORKERS_PER_GPU
 from disbench.bench.runner.workers import ENVIRONMENT
 
 
@@ -34,17 +36,26 @@ class Work(NamedTuple):
     peers: tuple[str, ...]
     metrics: tuple[str, ...] = ("active_latents",)
     gpu: bool = False
+    methods: tuple[str, ...] = ("beta_vae", "own_vae")
 
 
-ROOMS = ("rooms", {"fix": {"orientation": 7}})
+def pictures(size: int, steps: int, batch: int = 64) -> Work:
+    options = {"size": size, "vary": ["floor_hue", "wall_hue", "object_hue"]}
+    return Work("rooms", options, 1, steps, batch, ("disent",))
+
+
+ROOMS, SHIPPED = ("rooms", {"fix": {"orientation": 7}}), ("beta_vae",)
 WORK = {
     "mlp": Work("sector", {}, 10, 2000, 256, ("pythae", "eager")),
+    "16": pictures(16, 600),
+    "32": pictures(32, 400),
+    "64": pictures(64, 200),
+    # Nothing was tuned to these two.
+    "mlp-odd": Work("box", {"dim": 2, "embed": 20}, 7, 1000, 100, ("pythae",)),
+    "48-odd": pictures(48, 300, batch=24),
     "grey": Work("sprites", {"vary": ["scale", "x", "y"]}, 1, 200, 64, ("disent", "eager")),
-    "colour": Work(
-        "rooms", {"vary": ["floor_hue", "wall_hue", "object_hue"]}, 1, 200, 64, ("disent", "eager")
-    ),
-    "sweep": Work(*ROOMS, 1, 1000, 64, ("disent",), ("mig", "dci")),
-    "gpu": Work(*ROOMS, 10, 2000, 64, ("disent",), gpu=True),
+    "sweep": Work(*ROOMS, 1, 1000, 64, ("disent",), ("mig", "dci"), methods=SHIPPED),
+    "gpu": Work(*ROOMS, 10, 2000, 64, ("disent",), gpu=True, methods=SHIPPED),
 }
 CORES = len(os.sched_getaffinity(0))
 FIRST_GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
@@ -63,16 +74,19 @@ def write_data(work: Work, path: Path) -> None:
     np.savez(path, x=np.concatenate(parts), factors=data.values[data.rows][:, data.varying])
 
 
-def run_disbench(work: Work, folder: Path, jobs: int = 1) -> tuple[float, float]:
+def run_disbench(
+    work: Work, folder: Path, jobs: int = 1, method: str = "beta_vae"
+) -> tuple[float, float]:
     """Seconds of the whole command, and of its training."""
     sweep = {
         "seeds": work.seeds,
         "datasets": {"arrays": {"path": "data.npz"}},
-        "methods": {"beta_vae": {"beta": 1}},
+        "methods": {method: {"beta": 1}},
         "metrics": list(work.metrics),
         "train": {"steps": work.steps, "batch_size": work.batch, "lr": 1e-3},
     }
     (folder / "s.yaml").write_text(yaml.safe_dump(sweep))
+    shutil.copytree(ROOT / "speed/methods", folder / "methods", dirs_exist_ok=True)
     with tempfile.TemporaryDirectory() as out:
         options = ["--out", out, "--jobs", jobs, "--no-report"]
         options += ["--device", "cuda" if work.gpu else "cpu"]
@@ -102,19 +116,17 @@ def compare(name: str, folder: Path, python: str, repeats: int, steps: int | Non
     write_data(work, folder / "data.npz")
     rounds = [
         [
-            run_disbench(work, folder, CORES if work.gpu else 1),
+            *(run_disbench(work, folder, CORES if work.gpu else 1, m) for m in work.methods),
             *(run_peer(tool, work, folder, python) for tool in work.peers),
         ]
         for _ in range(repeats)
     ]
-    medians = np.median(rounds, axis=0)
-    for tool, (whole, training), ratios in zip(
-        ["disbench", *work.peers], medians, medians / medians[0], strict=True
-    ):
-        rate = work.seeds * work.steps / training
+    medians = dict(zip([*work.methods, *work.peers], np.median(rounds, axis=0), strict=True))
+    for method, peer in product(work.methods, work.peers):
+        (whole, training), (whole_gain, gain) = medians[method], medians[peer] / medians[method]
         print(
-            f"{name:7}{tool:9}command {whole:6.1f} s ({ratios[0]:.2f}x), "
-            f"training {rate:7.1f} steps/s ({ratios[1]:.2f}x)",
+            f"{name:8}{method:9}{work.seeds * work.steps / training:7.1f} steps/s, {whole:5.1f} s "
+            f"in all. Against {peer}: training {gain:.2f}x, command {whole_gain:.2f}x",
             flush=True,
         )
 
@@ -139,9 +151,8 @@ def main() -> None:
     parser.add_argument("python", help="of an environment with disent and pythae")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--steps", type=int, help="of each run; a multiple of 200, pythae's epoch")
-    parser.add_argument(
-        "--work", nargs="+", default=["mlp", "grey", "colour", "sweep", "jobs", "start"]
-    )
+    usual = [name for name, work in WORK.items() if not work.gpu]
+    parser.add_argument("--work", nargs="+", default=[*usual, "jobs", "start"])
     options = parser.parse_args()
     for name in options.work:
         with tempfile.TemporaryDirectory() as scratch:

@@ -6,9 +6,10 @@ from hypothesis import given, strategies as st
 
 import disbench
 from disbench.bench.runner import segments, workers
-from disbench.bench.runner.in_worker import process, sizing
+from disbench.bench.runner.in_worker import process, sizing, training
 from disbench.bench.runner.in_worker.jobs import Segment
 from disbench.bench.store.store import Store
+from disbench.bench.train.arrays import to_file
 
 SWEEP = {"seeds": 4, "datasets": "box", "methods": "ae", "metrics": "mcc", "train": {"steps": 8}}
 
@@ -18,7 +19,7 @@ def test_checkpoints_cost_little_and_come_in_time(size, rate, latency):
     pace, cost, length, saves = segments.Pace(), latency + size / rate, 10, [0]
     for now in range(length, 3600, length):
         is_due = size <= pace.affordable_bytes(length)
-        segment = Segment(checkpoint=b"x" * is_due, weight_bytes=size, busy_seconds=length)
+        segment = Segment(has_checkpointed=is_due, weight_bytes=size, busy_seconds=length)
         pace.note(segment, length + cost * is_due)
         saves += [now] * is_due
     assert max(later - earlier for earlier, later in zip(saves, saves[1:], strict=False)) <= 300
@@ -58,8 +59,8 @@ def test_a_checkpoint_goes_back_only_to_a_worker_that_has_lost_its_models(tmp_pa
 
 def test_a_crash_at_one_step_is_not_tried_for_ever(tmp_path, monkeypatch):
     def before_call(job):
-        training = job.func.__name__ == "next_segment" and process.held.training[1]
-        if training and training.progress > 0.3 and 2 in [run.seed for run in training.job.runs]:
+        held = job.func.__name__ == "next_segment" and process.held.training[1]
+        if held and held.progress > 0.3 and 2 in [run.seed for run in held.job.runs]:
             raise workers.WorkerLost("SIGSEGV")
 
     runs = run_in_short_segments(tmp_path, monkeypatch, before_call)
@@ -73,3 +74,21 @@ def test_a_methods_own_networks_count_against_a_stacks_memory(tmp_path, monkeypa
     assert {(r.stack, r.engine) for r in map(Store(tmp_path).run, runs["run"])} == {
         (size, "recorded")
     }
+
+
+def test_a_checkpoint_that_cannot_be_written_fails_no_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(segments, "MOST_UNSAVED_SECONDS", 0)
+    monkeypatch.setattr(training, "to_file", lambda tensors, path: to_file(tensors, path / "no/x"))
+    with pytest.raises(OSError, match="No such file"):
+        run_in_short_segments(tmp_path, monkeypatch, lambda job: None)
+    assert not [*tmp_path.glob("store/runs/*/*"), *tmp_path.glob("store/checkpoints/*")]
+
+
+@pytest.mark.parametrize("kept", [0, 10, -1])
+def test_a_damaged_checkpoint_is_ignored(tmp_path, kept):
+    store = Store(tmp_path)
+    store.save_checkpoint("key", b"state" * 9)
+    assert store.checkpoint("key") == b"state" * 9
+    path = store.path("checkpoints", "key", ".bin")
+    path.write_bytes(path.read_bytes()[:kept])
+    assert store.checkpoint("key") is None

@@ -10,6 +10,7 @@ from helpers import COMMAND, ROOT, cli, environment, plan, run, write, write_met
 import disbench
 from disbench import InputError
 from disbench.bench.api.running import plan_file
+from disbench.bench.runner.watching import Watcher
 from disbench.bench.runner.workers import Worker
 from disbench.bench.sweep.reading import SweepFile, Trial
 
@@ -190,15 +191,15 @@ def test_a_sweep_can_be_watched_while_it_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("disbench.bench.runner.progress.LOG_EVERY", 0)
     monkeypatch.setattr("disbench.bench.runner.watching.WRITING_SHARE", 1e9)
     sweep = SMALL | {"methods": "ae", "train": {"steps": 12, "score_every": 4, "engine": "plain"}}
-    save = disbench.bench.store.store.Store.save_checkpoint
+    update = Watcher.update
 
-    def interrupt(store, key, state):
-        save(store, key, state)
+    def interrupt(*given):
+        update(*given)
         if pd.read_csv(tmp_path / "sweep_curves.csv")["step"].max() == 6:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("disbench.bench.store.store.Store.save_checkpoint", interrupt)
+        patch.setattr(Watcher, "update", interrupt)
         run(sweep, tmp_path, quiet=False)
     assert "ae on sector, step 5/12 | reconstruction" in capsys.readouterr().err
     assert cli("report", tmp_path) == 0 and "6 of 12" in capsys.readouterr().out

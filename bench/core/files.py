@@ -16,18 +16,23 @@ QUICK_TO_READ = 2**20  # bytes
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that appears at `path` only once it is complete."""
+def appearing(path: Path) -> Iterator[Path]:
+    """Where to write a file that appears at `path` only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
+        yield partial
+        with partial.open("ab") as file:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    with appearing(path) as partial, partial.open("wb") as file:
+        yield file
 
 
 def write(path: Path, content: bytes | str) -> None:

@@ -37,14 +37,14 @@ class Pace:
 
     def note(self, segment: Segment, whole_seconds: float) -> None:
         self.unsaved_seconds += segment.busy_seconds
-        if segment.checkpoint:
+        if segment.has_checkpointed:
             cost = max(whole_seconds - segment.busy_seconds, 1e-6)
             self.rate, self.unsaved_seconds = segment.weight_bytes / cost, 0.0
             self.interval = min(cost / CHECKPOINT_SHARE, MOST_UNSAVED_SECONDS)
 
 
 class Segments:
-    """The worker holds the models between segments. A checkpoint is sent to it only to resume."""
+    """The worker holds the models between segments, and a local one writes its own checkpoints."""
 
     def __init__(self, job: TrainingJob, worker: Worker, store: Store, limit: float | None) -> None:
         self.job, self.worker, self.store, self.limit = job, worker, store, limit
@@ -87,6 +87,8 @@ class Segments:
         patience = max(self.left, 0) + grace if self.budget < math.inf else None
         started = time.monotonic()
         segment = self.worker.call(call, patience)
+        if segment and segment.disk_error:
+            raise segment.disk_error
         if segment and segment.finished is None:
             if segment.checkpoint:
                 self.store.save_checkpoint(self.job.stack.key, segment.checkpoint)
@@ -96,7 +98,9 @@ class Segments:
     def _turn(self) -> Turn:
         length, stop = self.worker.segment_seconds, self.left <= 0
         if self.worker.keeps_its_process:
-            return Turn(min(length, self.left), stop, self.pace.affordable_bytes(length))
+            return Turn(
+                min(length, self.left), stop, self.pace.affordable_bytes(length), self.store
+            )
         length = max(length, self.pace.interval) if self.can_move else math.inf
         return Turn(min(length, self.left), stop)
 

@@ -15,21 +15,24 @@ DEPTH = 3
 LEAVES = 2**DEPTH
 BINS = 128
 CACHED_CELLS = 2**15  # of a histogram, whose gains are computed in blocks of this size
+SHORT_SLICE = 200  # cells of one bin, below which a call costs more than its additions
 MANY_LATENTS = 200  # from which the histograms leave the cache, and are better filled cell by cell
 # Bin edges this many rows from each end, where exact trees also cut off single rows.
 TAILS = np.array([0, 1, 3, 7, 15, 31])
 
 
 class Cut(NamedTuple):
-    """For each tree: a latent, and the last position in its sorted order that goes left."""
+    """For each node: a latent, and the last position in its sorted order that goes left."""
 
     latent: np.ndarray
     position: np.ndarray
 
 
-class Node(NamedTuple):
-    inside: np.ndarray  # (trees, train and test rows)
-    sums: np.ndarray  # (bins, latents, trees) of the residuals, cumulative over bins
+class Level(NamedTuple):
+    """The nodes at one depth: every tree's first, then every tree's second, and so on."""
+
+    inside: np.ndarray  # (nodes, train and test rows)
+    sums: np.ndarray  # (bins, latents, nodes) of the residuals, cumulative over bins
     counts: np.ndarray  # likewise, of the rows
     borders: list[Cut]
 
@@ -65,7 +68,7 @@ class TreeGrower:
         membership = sparse.csc_array((ones, cells.ravel(), starts), (self.bins * latents, rows))
         membership = membership.tocsr() if latents >= MANY_LATENTS else membership
         self.membership = {np.dtype(t): membership.astype(t) for t in (np.float32, self.count_type)}
-        self.root_counts = self._histograms(np.ones((rows, 1, 1), self.count_type))[0]
+        self.root_counts = self._histograms(np.ones((rows, 1), self.count_type))
 
     def grow(self, residual: np.ndarray, gains: np.ndarray) -> np.ndarray:
         """The leaf of every row in each of the (trees, rows) residuals' trees.
@@ -76,83 +79,81 @@ class TreeGrower:
         by_row = np.ascontiguousarray(residual.T)[:, None]
         leaves = np.zeros((trees, self.ranks.shape[1]), np.uint8)
         counts = self.root_counts.repeat(trees, axis=2)
-        nodes = [Node(leaves == 0, self._histograms(by_row)[0], counts, [])]
-        for level in range(DEPTH):
-            leaves += leaves
-            cuts, rights = [], []
-            for node in nodes:
-                cut, gain = self._best_cut(node, residual)
-                gains[np.arange(trees), cut.latent] += gain
-                last_left = self.ranks[cut.latent, self.order[cut]]
-                cuts.append(cut)
-                rights.append((self.ranks[cut.latent] > last_left[:, None]) & node.inside)
-                leaves += rights[-1].view(np.uint8)
-            if level < DEPTH - 1:
-                nodes = self._children(nodes, cuts, rights, by_row)
+        level = Level(leaves == 0, self._histograms(by_row), counts, [])
+        for depth in range(DEPTH):
+            tree = np.arange(len(level.inside)) % trees
+            cut, gain = self._best_cuts(level, tree, residual)
+            np.add.at(gains, (tree, cut.latent), gain)
+            last_left = self.ranks[cut.latent, self.order[cut]]
+            right = (self.ranks[cut.latent] > last_left[:, None]) & level.inside
+            leaves += leaves + right.reshape(-1, *leaves.shape).any(0)
+            if depth < DEPTH - 1:
+                level = self._children(level, cut, right, by_row)
         return leaves
 
-    def _children(
-        self, nodes: list[Node], cuts: list[Cut], rights: list[np.ndarray], by_row: np.ndarray
-    ) -> list[Node]:
-        masks = np.ascontiguousarray(np.stack([r[:, : self.rows].T for r in rights], axis=1))
-        all_sums = self._histograms(by_row * masks)
-        all_counts = self._histograms(masks.astype(self.count_type))
-        children = []
-        for n, cut, right, sums, counts in zip(
-            nodes, cuts, rights, all_sums, all_counts, strict=True
-        ):
-            borders = [*n.borders, cut]
-            children.append(Node(n.inside ^ right, n.sums - sums, n.counts - counts, borders))
-            children.append(Node(right, sums, counts, borders))
-        return children
+    def _children(self, level: Level, cut: Cut, right: np.ndarray, by_row: np.ndarray) -> Level:
+        masks = np.ascontiguousarray(right[:, : self.rows].T)
+        sums = self._histograms(by_row * masks.reshape(self.rows, -1, by_row.shape[2]))
+        counts = self._histograms(masks.astype(self.count_type))
+        return Level(
+            np.concatenate([level.inside ^ right, right]),
+            np.concatenate([level.sums - sums, sums], axis=2),
+            np.concatenate([level.counts - counts, counts], axis=2),
+            [Cut(*np.tile(border, 2)) for border in [*level.borders, cut]],
+        )
 
     def _histograms(self, weights: np.ndarray) -> np.ndarray:
-        """From (rows, nodes, trees) to (nodes, bins, latents, trees)."""
+        """From (rows, nodes) to (bins, latents, nodes)."""
         flat = self.membership[weights.dtype] @ weights.reshape(self.rows, -1)
-        totals = flat.reshape(self.bins, -1, *weights.shape[1:])
+        totals = flat.reshape(self.bins, -1, flat.shape[1])
+        if totals[0].size < SHORT_SLICE:
+            return totals.cumsum(0, totals.dtype)
         # Adding whole slices is vectorised, and cumsum along a leading axis is not.
         for previous, current in pairwise(totals):
             current += previous
-        return np.ascontiguousarray(totals.transpose(2, 0, 1, 3))
+        return totals
 
-    def _best_cut(self, node: Node, residual: np.ndarray) -> tuple[Cut, np.ndarray]:
-        trees = np.arange(len(residual))
-        total, size = node.sums[-1, 0], np.maximum(node.counts[-1, 0], 1).astype(np.float32)
-        best_latent = _best_latents(node, total, size)
-        best = (slice(None), best_latent, trees)
-        coarse = _gain(node.sums[best], node.counts[best].astype(np.float32), total, size)
+    def _best_cuts(
+        self, level: Level, trees: np.ndarray, residual: np.ndarray
+    ) -> tuple[Cut, np.ndarray]:
+        """`trees` says which tree each node is of."""
+        nodes = np.arange(len(trees))
+        total, size = level.sums[-1, 0], np.maximum(level.counts[-1, 0], 1).astype(np.float32)
+        best_latent = _best_latents(level, total, size)
+        best = (slice(None), best_latent, nodes)
+        coarse = _gain(level.sums[best], level.counts[best].astype(np.float32), total, size)
         best_edge = self.bin_ends[best_latent, coarse.argmax(0)]
 
-        anchors = [Cut(best_latent, best_edge), *node.borders]
+        anchors = [Cut(best_latent, best_edge), *level.borders]
         latent, anchor = (np.stack(part, axis=1)[..., None] for part in zip(*anchors, strict=True))
-        tree = trees[:, None, None]
+        node, tree = nodes[:, None, None], trees[:, None, None]
         # A window starts where a bin does, so that the histogram holds all that lies before it.
         before = self.bin_at[latent, np.maximum(anchor + 1 - self.bin_rows, 0)].astype(int) - 1
         start = np.where(before >= 0, self.bin_ends[latent, before] + 1, 0)
         # Tied values can make a bin longer than a window, so the edge itself competes below.
         position = np.minimum(start + np.arange(3 * self.bin_rows), self.rows - 1)
         row = self.order.take(latent * self.rows + position)
-        inside = node.inside.take(tree * node.inside.shape[1] + row)
+        inside = level.inside.take(node * level.inside.shape[1] + row)
         sums = (residual.take(tree * self.rows + row) * inside).cumsum(2)
-        sums += (before >= 0) * node.sums[before, latent, tree]
-        counts = inside.cumsum(2, np.float32) + (before >= 0) * node.counts[before, latent, tree]
+        sums += (before >= 0) * level.sums[before, latent, node]
+        counts = inside.cumsum(2, np.float32) + (before >= 0) * level.counts[before, latent, node]
         fine = _gain(sums, counts, total[:, None, None], size[:, None, None])
         fine *= self.can_cut.take(latent * self.rows + position)
 
-        window, offset = np.divmod(fine.reshape(len(trees), -1).argmax(1), fine.shape[2])
-        gain, edge_gain = fine[trees, window, offset], coarse.max(0)
+        window, offset = np.divmod(fine.reshape(len(nodes), -1).argmax(1), fine.shape[2])
+        gain, edge_gain = fine[nodes, window, offset], coarse.max(0)
         refined = gain >= edge_gain
-        chosen = np.where(refined, position[trees, window, offset], best_edge)
+        chosen = np.where(refined, position[nodes, window, offset], best_edge)
         gain = np.maximum(gain, edge_gain) * size
         chosen[gain <= 0] = self.rows - 1
-        return Cut(np.where(refined, latent[trees, window, 0], best_latent), chosen), gain
+        return Cut(np.where(refined, latent[nodes, window, 0], best_latent), chosen), gain
 
 
-def _best_latents(node: Node, total: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """For each tree, the latent with the best bin edge: `_gain` in place, a block at a time."""
-    bins, latents, trees = node.sums.shape
+def _best_latents(level: Level, total: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """For each node, the latent with the best bin edge: `_gain` in place, a block at a time."""
+    bins, latents, nodes = level.sums.shape
     # Flat rows, since NumPy is slow to broadcast along a short last axis.
-    sums, counts = node.sums.reshape(bins, -1), node.counts.reshape(bins, -1)
+    sums, counts = level.sums.reshape(bins, -1), level.counts.reshape(bins, -1)
     sizes, means = np.tile(size, latents), np.tile(total / size, latents)
     best, width = np.zeros_like(means), max(CACHED_CELLS // len(means), 1)
     for start in range(0, bins, width):
@@ -166,7 +167,7 @@ def _best_latents(node: Node, total: np.ndarray, size: np.ndarray) -> np.ndarray
         left *= left
         left /= balance
         np.maximum(best, left.max(0), out=best)
-    return best.reshape(latents, trees).argmax(0)
+    return best.reshape(latents, nodes).argmax(0)
 
 
 def _gain(sums: np.ndarray, counts: np.ndarray, total: np.ndarray, size: np.ndarray) -> np.ndarray:

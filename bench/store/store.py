@@ -209,19 +209,29 @@ class Store:
         path = self.path("checkpoints", key, ".bin")
         if not path.exists():
             return None
-        content = path.read_bytes()
-        if hashlib.sha256(content[CHECKSUM_BYTES:]).digest() != content[:CHECKSUM_BYTES]:
+        with path.open("rb") as file:
+            content = file.read(max(path.stat().st_size - CHECKSUM_BYTES, 0))
+            checksum = file.read()
+        if hashlib.sha256(content).digest() != checksum:
             log.warning("%s is damaged, so its runs start again", path)
             return None
-        return content[CHECKSUM_BYTES:]
+        return content
 
     def save_checkpoint(self, key: str, state: bytes | None) -> None:
-        path = self.path("checkpoints", key, ".bin")
         if state is None:
-            path.unlink(missing_ok=True)
-        else:
-            with files.writing(path) as file:
-                file.writelines([hashlib.sha256(state).digest(), state])
+            self.path("checkpoints", key, ".bin").unlink(missing_ok=True)
+            return
+        with self.writing_checkpoint(key) as path:
+            path.write_bytes(state)
+
+    @contextmanager
+    def writing_checkpoint(self, key: str) -> Iterator[Path]:
+        """Where to write one that is too large to be held in memory a second time."""
+        with files.appearing(self.path("checkpoints", key, ".bin")) as partial:
+            yield partial
+            checksum = bytes.fromhex(files.file_digest(partial))
+            with partial.open("ab") as file:
+                file.write(checksum)
 
 
 def paths_to(place: Path, out: Path) -> list[str]:

@@ -9,6 +9,7 @@ from ...core.supervision import Sees
 from ...data.opened import DataSpec
 from ...scoring.metric import FactorMean
 from ...store.records import Progress, Run, Scores, Stack, library_versions
+from ...store.store import Store
 from ...sweep.metrics import MetricSpec
 from ...train.instance import Member, Recipe
 
@@ -61,6 +62,7 @@ class Turn:
     seconds: float
     stop: bool = False  # end the runs where they are
     checkpoint_up_to: float = math.inf  # bytes of weights, past which none is wanted this time
+    store: Store | None = None  # to write it to. Without one, it comes back with the segment.
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Segment:
 
     ticket: str = ""  # with which the same worker goes on
     checkpoint: bytes = b""  # after the last step too, if the runs could go on
+    has_checkpointed: bool = False
+    disk_error: OSError | None = None  # which is no fault of the runs
     weight_bytes: int = 0
     busy_seconds: float = 0.0  # of this segment, on anything but the checkpoint
     progress: float = 1.0

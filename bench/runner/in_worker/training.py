@@ -15,8 +15,17 @@ from ...core.files import edited_files, file_digest
 from ...core.noise import RESTART, derived_seed
 from ...plugins import own_code
 from ...store.records import Point, Progress
+from ...store.store import Store
 from ...train import fast
-from ...train.arrays import Tensors, from_group, in_group, json_tensor, json_value, to_bytes
+from ...train.arrays import (
+    Tensors,
+    from_group,
+    in_group,
+    json_tensor,
+    json_value,
+    to_bytes,
+    to_file,
+)
 from ...train.checkpoint import restore_trainer, save_trainer
 from ...train.engine import WORKER_FAULTS
 from ...train.instance import Instance, Member
@@ -81,12 +90,23 @@ def _segment(job: TrainingJob, make: Callable[[], "Training"], turn: Turn) -> Se
     if is_unfinished and not turn.stop:
         held.training = (segment.ticket, training)
         is_due = segment.weight_bytes <= turn.checkpoint_up_to
-        return replace(segment, checkpoint=training.checkpoint() if is_due else b"")
+        return _with_checkpoint(segment, training, turn.store) if is_due else segment
     # Before `fit`, which may change the models.
-    checkpoint = training.checkpoint() if is_unfinished or job.may_go_on else b""
+    checkpoint = to_bytes(training.checkpoint()) if is_unfinished or job.may_go_on else b""
     if job.stack.device == "cpu":  # a GPU waits for this, so its worker keeps its share of cores
         use_threads(1)
     return replace(segment, checkpoint=checkpoint, finished=training.finished())
+
+
+def _with_checkpoint(segment: Segment, training: "Training", store: Store | None) -> Segment:
+    if store is None:
+        return replace(segment, checkpoint=to_bytes(training.checkpoint()), has_checkpointed=True)
+    try:
+        with store.writing_checkpoint(training.job.stack.key) as path:
+            to_file(training.checkpoint(), path)
+    except OSError as error:
+        return replace(segment, disk_error=error)
+    return replace(segment, has_checkpointed=True)
 
 
 class Training:
@@ -140,7 +160,7 @@ class Training:
         """That of each run's best restart so far."""
         return [self.watch.progress_of(attempt) for attempt in self._best_attempts()]
 
-    def checkpoint(self) -> bytes:
+    def checkpoint(self) -> Tensors:
         errors = [trainer if isinstance(trainer, str) else None for trainer in self.started]
         about = {
             "errors": errors,
@@ -152,7 +172,7 @@ class Training:
         for number, trainer in enumerate(self.started):
             if isinstance(trainer, Trainer):
                 tensors |= in_group(str(number), save_trainer(trainer))
-        return to_bytes(tensors)
+        return tensors
 
     def finished(self) -> list[Finished]:
         found = []

@@ -149,7 +149,6 @@ def _simplify_numbers(graph: fx.Graph, outlines: Outlines, written: Storages) ->
                 constant = graph.create_node("get_attr", "number")
             numbers[constant] = torch.tensor(float(number), dtype=torch.float32)
             outlines[constant] = Outline.of(numbers[constant])
-            node.target = operation
             node.update_arg(1, constant)
     return numbers
 
@@ -180,7 +179,7 @@ def _computed(node: fx.Node, outlines: Outlines, constants: Tensors) -> Tensor:
         return constants[source] if source in constants else stand_in(outlines[source])
 
     arguments: Any = fx.map_arg((node.args, node.kwargs), value_of)
-    operation: Any = node.target
+    operation = kernels.DIRECT.get(node.target, node.target)  # which takes numbers as tensors too
     return operation(*arguments[0], **arguments[1])
 
 

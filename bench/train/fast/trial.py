@@ -18,7 +18,7 @@ from .stacked import NotStackable, Stacked, named_tensors
 # The trial's steps lie at these shares of training, so that a warm-up or a late term shows.
 TRIAL_POINTS = (0.0, 0.4, 0.9)
 # A model in a stack takes up to this many times a plain one's memory, while the stack is tried.
-STACKED_OVER_PLAIN = 2
+STACKED_OVER_PLAIN = 3
 
 
 class TooLarge(Exception):
