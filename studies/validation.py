@@ -17,7 +17,7 @@ from disbench.methods.beta_tcvae import log_densities
 
 EPOCH = 11_520  # steps
 BATCH, BATCHES, DSPRITES_ROWS = 64, 1000, 737_280
-KL_WEIGHTS = {"warmed_beta_vae": 4, "warmed_beta_tcvae": 1}
+KL_WEIGHTS = {"warmed_beta_vae": 4, "warmed_beta_tcvae": 1, "stratified_beta_tcvae": 1}
 METRICS = ["identifiability", "dci", "mig"]
 
 

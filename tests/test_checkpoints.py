@@ -69,7 +69,7 @@ def test_a_crash_at_one_step_is_not_tried_for_ever(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("method, size", [("ae", 4), ("factor_vae", 1)])
 def test_a_methods_own_networks_count_against_a_stacks_memory(tmp_path, monkeypatch, method, size):
-    monkeypatch.setattr(sizing, "memory_share", lambda device: 10**7)
+    monkeypatch.setattr(sizing, "stack_room", lambda device: 5e6)
     runs = run(SWEEP | {"methods": method}, tmp_path).runs
     assert {(r.stack, r.engine) for r in map(Store(tmp_path).run, runs["run"])} == {
         (size, "recorded")

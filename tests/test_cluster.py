@@ -102,11 +102,19 @@ def test_a_cluster_loses_a_worker_and_then_its_scheduler(tmp_path, undisturbed, 
         patch.chdir(tmp_path)
         options = {"scheduler": cluster.address, "report": False, "quiet": True}
         errors = disbench.run(write(tmp_path / "s.yaml", sweep), **options).runs["error"]
+        with pytest.raises(disbench.InputError, match="workers cannot use a GPU.*no CUDA device"):
+            disbench.run("s.yaml", "other", device="cuda", **options)
     assert errors[0] == "" and "only_here.npy does not exist" in errors[1]
 
     (remote / "slowly").touch()
     (remote / "steps.log").unlink()
     last = paced_sweep(tmp_path / "last", method=every_seed_logs, slowly=False)
+    process = start("run", "s.yaml", *on_it, cwd=last)
+    wait_until(lambda: logged(remote))
+    process.kill()  # after which its job must not train on
+    abandoned = psutil.Process(logged(remote)[0][0])
+    wait_until(lambda: not alive(abandoned), 10)
+    (remote / "steps.log").unlink()
     process = start("run", "s.yaml", *on_it, cwd=last)
     wait_until(lambda: logged(remote))
     cluster.scheduler.send_signal(signal.SIGKILL)

@@ -15,6 +15,7 @@ from disbench.bench.checks.small_runs import PICTURES, RandomData
 from disbench.bench.train import adam, convolutions
 from disbench.bench.train.fast import kernels
 from disbench.bench.train.fast.graph import trace
+from disbench.bench.train.instance import Member
 from disbench.bench.train.layers import MixedPrecision
 from disbench.bench.train.memory import PeakMemory
 
@@ -180,10 +181,13 @@ def test_stacked_convolutions_as_on_a_gpu_match_the_plain_ones(name):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("name", ["beta_vae", "gdrae"])
-def test_the_bf16_fast_path_matches_plain_bf16(name, channels):
+@pytest.mark.parametrize("name, options", [("beta_vae", {}), ("gdrae", {"points": 3})])
+def test_the_bf16_fast_path_matches_plain_bf16(name, options, channels):
     assert (
-        stacking_error(name, RandomData((channels, 64, 64)), [0], bf16=True, batch_size=4) <= 0.02
+        stacking_error(
+            name, RandomData((channels, 64, 64)), [Member(options, 0)], bf16=True, batch_size=4
+        )
+        <= 0.02
     )
 
 
@@ -196,7 +200,7 @@ def layers_both_ways(channels, bf16=False):
         nn.ELU(inplace=True),
     ]
     x = torch.rand(3, 8, 12, channels).permute(0, 3, 1, 2).requires_grad_()
-    return MixedPrecision(*layers, bf16=bf16), nn.Sequential(*layers), x
+    return MixedPrecision(*layers, bf16=bf16, any_layout=True), nn.Sequential(*layers), x
 
 
 def penalised(network, x):

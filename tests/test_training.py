@@ -280,3 +280,35 @@ def test_curves_are_means_over_their_steps(sector, tmp_path):
     trainer = plain(recipe("mine", sector, tmp_path, steps=250), sector)
     trainer.advance()
     assert trainer.curves.means(0)[0, :3].tolist() == [1, 3.5, 6]
+
+
+VIEWING = """
+def flat(tensor):
+    return tensor.view(len(tensor), -1)
+
+def build(self):
+    super().build()
+    self.own = self.setup.network_of(torch.nn.Conv2d(self.setup.shape[0], 4, 4, 2, 1))
+    self.bare = torch.nn.Conv2d(self.setup.shape[0], 4, 3)
+
+def encode(self, x):
+    Mine.flat(self.bare(x))
+    return self.encoder(x)
+
+def fit(self, x):
+    Mine.flat(self.bare(x)), Mine.flat(self.decode(self.encode(x)))
+"""
+VIEWS = """
+z = self.encoder(seen := x.clone().requires_grad_())
+for pictures in (x, self.own(x), self.bare(x), self.decoder(z), *torch.autograd.grad(z.sum(), seen)):
+    Mine.flat(pictures)
+"""
+
+
+def test_a_users_pictures_can_be_flattened_with_view(tmp_path):
+    write_method(tmp_path, body=VIEWS, extra=VIEWING)
+    datasets = "{rooms: {size: 8, vary: [scale, shape]}, sprites: {size: 8, vary: [x]}}"
+    sweep = f"{{seeds: 1, datasets: {datasets}, methods: mine, metrics: mig, train: {{steps: 2}}}}"
+    assert (
+        run(write(tmp_path / "s.yaml", sweep), tmp_path / "out").runs["error"].tolist() == [""] * 2
+    )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..core.errors import InputError
+from ..core.layouts import in_usual_layout
 from ..data.dataset import Dataset
 from ..data.opened import DataSpec, OpenDataset
 from ..plugins.loading import load_class
@@ -62,7 +63,7 @@ class Rows(torch.utils.data.Dataset):
             x = data.observe(rows)
             x = data.noisy(x, torch.randn(x.shape)) if data.dataset.noise else x
         x, factors = (
-            x.contiguous(),
+            in_usual_layout(x.contiguous()),
             torch.tensor(data.values[rows][:, data.scored_columns], dtype=self._factor_type),
         )
         return (x, factors) if np.ndim(positions) else (x[0], factors[0])

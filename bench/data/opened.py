@@ -14,6 +14,7 @@ from ..core import files
 from ..core.devices import making_tensors_on
 from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
+from ..core.layouts import in_usual_layout
 from ..core.noise import RENDERING, derived_seed, seed_torch
 from ..plugins.file_options import named_files
 from ..plugins.loading import blamed_on, load_class
@@ -134,7 +135,7 @@ class OpenDataset:
         for x in batches:
             if self.dataset.noise:
                 x = self.noisy(x, torch.randn(x.shape, generator=generator))
-            yield x
+            yield in_usual_layout(x)
 
     def observe(self, rows: np.ndarray) -> Tensor:
         """Noise-free examples: standardised vectors, or pictures within [0, 1]."""

@@ -10,7 +10,8 @@ import multiprocessing.util
 import pickle
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
@@ -138,9 +139,30 @@ def _on_cluster(
 
     if version != __version__:
         raise JobFailed(f"a worker has disbench {__version__}, and the sweep {version}")
-    address = get_worker().address
-    with _one_at_a_time.setdefault(address, threading.Lock()):
-        return address, _process_of(address, with_gpu).call(partial(_done, job), seconds)
+    own = get_worker()
+    with _one_at_a_time.setdefault(own.address, threading.Lock()):
+        process = _process_of(own.address, with_gpu)
+        with _killed_if_cancelled(process, own.state.tasks[own.get_current_task()]):
+            return own.address, process.call(partial(_done, job), seconds)
+
+
+@contextmanager
+def _killed_if_cancelled(process: Worker, task: Any) -> Iterator[None]:
+    """Dask only marks a running task whose command has gone, which would train on for minutes."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(1):
+            if task.state == "cancelled":
+                process.kill()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()
 
 
 @cache
@@ -151,7 +173,8 @@ def _process_of(address: str, with_gpu: bool) -> Worker:
     if with_gpu:
         from .devices import visible_gpus
 
-        gpu = claim_gpu(visible_gpus("cuda"))
+        gpus = visible_gpus("auto")  # a worker without any can still score
+        gpu = claim_gpu(gpus) if gpus else ""
     worker = Worker(gpu)
     multiprocessing.util.Finalize(None, worker.stop, exitpriority=0)
     return worker

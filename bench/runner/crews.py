@@ -1,5 +1,6 @@
 """Sharing tasks among workers."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -60,12 +61,16 @@ def local_crews(count: int, gpus: Sequence[str] = ()) -> Iterator[Crews]:
 def cluster_crews(count: int, scheduler: str, with_gpus: bool) -> Iterator[Crews]:
     client = connect(scheduler)
     crew = Crew([DaskWorker(client, with_gpus) for _ in range(count)])
+    # It logs a traceback for each failed attempt to reconnect, where ClusterLost says enough.
+    dask_log = logging.getLogger("distributed.client")
+    was_disabled, dask_log.disabled = dask_log.disabled, True
     try:
         yield Crews(crew, crew)
     finally:
         _stop(crew.workers)
         with suppress(TimeoutError):  # a scheduler that hangs does not say goodbye
             client.close(timeout=5)
+        dask_log.disabled = was_disabled
 
 
 def together(calls: Iterable[Callable[[], None]], at_once: int) -> None:

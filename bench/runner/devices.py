@@ -9,7 +9,7 @@ from functools import cache
 import torch
 
 from ..core.errors import InputError
-from .in_worker.gpu import WORKERS_PER_GPU, name_and_memory, prepare_gpu
+from .in_worker.gpu import WORKERS_PER_GPU, name_and_memory, prepare_gpu, require_cuda
 from .workers import JobFailed, OutOfTime, Worker, WorkerLost
 
 log = logging.getLogger("disbench")
@@ -25,9 +25,9 @@ def visible_gpus(device: str) -> list[str]:
     """The GPUs that torch lists, as CUDA_VISIBLE_DEVICES names them."""
     if device not in ("auto", "cpu", "cuda"):
         raise InputError(f"the device is auto, cpu or cuda, not {device!r}")
+    if device == "cuda":
+        require_cuda()
     count = torch.cuda.device_count() if device != "cpu" and torch.cuda.is_available() else 0
-    if device == "cuda" and not count:
-        raise InputError("torch finds no CUDA device")
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
@@ -67,6 +67,12 @@ def workers_admitted(gpu: str) -> int:
                     return admitted
                 raise Unusable(fault)
     return WORKERS_PER_GPU
+
+
+def require_gpu_on(worker: Worker) -> None:
+    """For a cluster, whose hardware only its workers know."""
+    if fault := _fault_of(worker):
+        raise InputError(f"the cluster's workers cannot use a GPU, because {fault}")
 
 
 def describe_gpu(gpu: str) -> str:

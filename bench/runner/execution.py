@@ -16,7 +16,7 @@ from ..store.store import Store
 from ..sweep.plan import Plan
 from .continuing import continuations
 from .crews import Crews, cluster_crews, local_crews, together
-from .devices import gpus_for_workers, visible_gpus
+from .devices import gpus_for_workers, require_gpu_on, visible_gpus
 from .dispatch import Dispatcher
 from .progress import tracking
 from .scorer import Scorer
@@ -151,6 +151,8 @@ class Execution:
             (s, seeds) for s in manifest.settings for seeds in (s.search_seeds, s.reported_seeds)
         )
         with self.crews() as crews, tracking(console, runs, work) as tracker:
+            if self.cluster and any(stack.device != "cpu" for stack in backlog.stacks):
+                crews.gpu.do_one(require_gpu_on)
             watcher = Watcher(manifest, self.store, self.stacker, tracker, tensorboard)
             dispatcher = Dispatcher(self.plan, self.store, self.stacker, tracker, watcher)
             self._train(backlog.stacks, dispatcher, crews)

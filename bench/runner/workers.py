@@ -106,7 +106,7 @@ class Worker:
             return _unpacked(pipe.recv())
         except Exception as error:
             # Whatever went wrong, the process may still hold the failed job's memory.
-            ending = self._kill(patience=1 if isinstance(error, EOFError | OSError) else 0)
+            ending = self.kill(patience=1 if isinstance(error, EOFError | OSError) else 0)
             if self.stopped:
                 raise Stopped from None
             if isinstance(error, EOFError | OSError):
@@ -115,7 +115,7 @@ class Worker:
 
     def stop(self) -> None:
         self.stopped = True
-        self._kill()
+        self.kill()
 
     def _started(self) -> tuple[Any, Connection]:
         with self._lock:
@@ -132,7 +132,7 @@ class Worker:
                 self._running = process, ours
             return self._running
 
-    def _kill(self, patience: float = 0) -> str:
+    def kill(self, patience: float = 0) -> str:
         """End the process and its children. Returns the signal that had ended it, if one had."""
         with self._lock:
             if self._running is None:

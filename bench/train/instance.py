@@ -60,8 +60,15 @@ class Instance:
             seed_global_generators(derived_seed(member.seed, IMPORT))
             cls = self.imported.plugin_class(Method)
             network = self.imported.plugin_class(Network, recipe.plugin.network)()
+            any_layout = recipe.plugin.shipped  # other code may well call `view`
             setup = Setup.of(
-                recipe.shape, network, recipe.train, member.seed, recipe.bf16, recipe.labels
+                recipe.shape,
+                network,
+                recipe.train,
+                member.seed,
+                recipe.bf16,
+                recipe.labels,
+                any_layout,
             )
             seed_global_generators(member.seed)
             # Initialised on the CPU, so that every device starts from the same weights.

@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from ..core.layouts import in_usual_layout
 from .tuned import tuned_convolutions
 
 
@@ -37,9 +38,9 @@ class CoordinateMLP(nn.Module):
 class MixedPrecision(nn.Sequential):
     """Layers that may compute in bfloat16. Weights and outputs stay float32."""
 
-    def __init__(self, *layers: nn.Module, bf16: bool = False) -> None:
+    def __init__(self, *layers: nn.Module, bf16: bool = False, any_layout: bool = False) -> None:
         super().__init__(*layers)
-        self.bf16 = bf16
+        self.bf16, self.any_layout = bf16, any_layout
         for layer in layers:
             if isinstance(layer, nn.Linear | nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.xavier_uniform_(layer.weight)
@@ -47,11 +48,16 @@ class MixedPrecision(nn.Sequential):
                     nn.init.zeros_(layer.bias)
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.any_layout:
+            return self._through_layers(input)
+        return in_usual_layout(self._through_layers(in_usual_layout(input)))
+
+    def _through_layers(self, x: Tensor) -> Tensor:
         # Training only: codes rounded to 8 bits of mantissa would tie, and scores would suffer.
         if not self.training:
-            return super().forward(input)
-        with tuned_convolutions(input):
+            return super().forward(x)
+        with tuned_convolutions():
             if not self.bf16:
-                return super().forward(input)
-            with torch.autocast(input.device.type, torch.bfloat16, cache_enabled=False):
-                return super().forward(input).float()
+                return super().forward(x)
+            with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False):
+                return super().forward(x).float()

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError, WrongReturn
+from ..core.layouts import in_usual_layout
 from ..core.supervision import EXAMPLES, Sees
 from ..plugins.options import Configurable
 from .setup import Setup
@@ -117,7 +118,7 @@ class Method(Configurable, nn.Module):
         return setup.latents if is_small and not setup.network.convolutional else sampled
 
     def forward(self, x: Tensor, step: Step) -> Terms:
-        terms = self.loss(x, step)
+        terms = self.loss(x if self.setup.any_layout else in_usual_layout(x), step)
         if not isinstance(terms, dict) or not terms:
             raise WrongReturn(self.loss, "a dict of named terms, such as {'kl': kl}", terms)
         sees_pairs = self.sees.supervision == "pairs"

@@ -24,6 +24,7 @@ class Setup:
     steps: int
     seed: int
     labels: int = 0  # how many there are, for a method that sees them
+    any_layout: bool = False  # whether pictures may be left with their channels last in memory
 
     @classmethod
     def of(
@@ -34,6 +35,7 @@ class Setup:
         seed: int,
         bf16: bool,
         labels: int = 0,
+        any_layout: bool = False,
     ) -> "Setup":
         copied = {key: train[key] for key in ("latents", "width", "depth", "steps")}
         bernoulli = train["likelihood"] == "bernoulli"
@@ -44,6 +46,7 @@ class Setup:
             bf16=bf16,
             seed=seed,
             labels=labels,
+            any_layout=any_layout,
             **copied,
         )
 
@@ -64,7 +67,7 @@ class Setup:
 
     def network_of(self, *layers: nn.Module) -> nn.Sequential:
         """Layers that are initialised like the convolutional pair's, and follow `precision`."""
-        return MixedPrecision(*layers, bf16=self.bf16)
+        return MixedPrecision(*layers, bf16=self.bf16, any_layout=self.any_layout)
 
 
 def _module(make: Callable[..., nn.Module], *arguments: Any) -> nn.Module:

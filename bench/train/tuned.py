@@ -14,9 +14,9 @@ aten = torch.ops.aten
 STRIDE, PADDING, DILATION, NO_PADDING = [2, 2], [1, 1], [1, 1], [0, 0]
 
 
-def tuned_convolutions(x: Tensor) -> AbstractContextManager:
-    """Around layers that take `x`. They remain torch's own, with all their hooks."""
-    is_usual = not torch.compiler.is_compiling() and x.is_cpu and not _is_transformed()
+def tuned_convolutions() -> AbstractContextManager:
+    """Around layers, which remain torch's own, with all their hooks."""
+    is_usual = not torch.compiler.is_compiling() and not _is_transformed()
     return _Tuning() if is_usual else nullcontext()
 
 
@@ -48,7 +48,8 @@ def _suits(arguments: Any, doubling: bool) -> bool:
     if tuple(tuple(a) if isinstance(a, list) else a for a in arguments[3:]) != usual:
         return False
     x, weight = arguments[:2]
-    if x.ndim != 4 or x.dtype not in (torch.float32, torch.bfloat16) or not x.numel():
+    has_usual_type = x.dtype in (torch.float32, torch.bfloat16)
+    if not (x.is_cpu and x.ndim == 4 and has_usual_type and x.numel()):
         return False
     # The result has its channels last, as torch's has only for such an input.
     has_channels_last = x.stride(1) == 1 and x.stride(3) == x.shape[1]

@@ -1,10 +1,13 @@
 """Setting a GPU up for training, and checking that it trains as the CPU does."""
 
+import platform
 from copy import deepcopy
 from functools import cache
 
 import torch
 from torch import Tensor, nn
+
+from ...core.errors import InputError
 
 # More than one, so that a GPU trains while its other worker finishes models on the CPU.
 WORKERS_PER_GPU = 2
@@ -18,12 +21,19 @@ class Disagrees(ArithmeticError):
 @cache
 def prepare_gpu() -> None:
     """Make float32 exact and repeatable on this worker's GPU, and check it."""
+    require_cuda()
     torch.backends.cudnn.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
     # Without this, the gradient of an operation such as `gather` is summed in any order.
     torch.use_deterministic_algorithms(True, warn_only=True)
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     require_like_the_cpu("cuda")
+
+
+def require_cuda() -> None:
+    if not torch.cuda.is_available():
+        why = "" if torch.version.cuda else f", since its build, {torch.__version__}, has no CUDA"
+        raise InputError(f"torch finds no CUDA device on {platform.node()}{why}")
 
 
 def gpu_share() -> int:

@@ -16,6 +16,7 @@ from .gpu import gpu_share
 from .jobs import TrainingJob
 
 STACK_SHARE = 0.5  # of a worker's part of the memory
+MOST_BYTES_ON_A_CPU = 2**29  # stacking saves overhead, of which larger models have little
 TIMED_MODELS, WARM_UP_STEPS, TIMED_STEPS = 8, 5, 20
 LEAST_GAIN = 1.2
 
@@ -25,18 +26,18 @@ def sized_stack(job: TrainingJob, members: list[Member], data: Feed) -> Engine:
     recipe = job.recipe
     if len(job.runs) == 1:  # whose restarts cannot be parted
         return fast.stack(recipe, members, data)
-    room = STACK_SHARE * memory_share(recipe.device)
-    fast.require_room(recipe, members, data, room)
+    fast.require_room(recipe, members, data, stack_room(recipe.device))
     if job.convolutional and _known_gain(recipe, members[:TIMED_MODELS], data) < LEAST_GAIN:
         raise fast.TooLarge(1)
     return fast.stack(recipe, members, data)
 
 
-def memory_share(device: str) -> int:
+def stack_room(device: str) -> float:
     """Of the whole and not of what is free, so that a resumed sweep makes the same stacks."""
     if device != "cpu":
-        return gpu_share()
-    return psutil.virtual_memory().total // (psutil.cpu_count() or 1)
+        return STACK_SHARE * gpu_share()
+    of_one_core = psutil.virtual_memory().total / (psutil.cpu_count() or 1)
+    return min(STACK_SHARE * of_one_core, MOST_BYTES_ON_A_CPU)
 
 
 def stacking_gain(recipe: Recipe, members: list[Member], data: Feed) -> float:

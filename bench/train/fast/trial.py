@@ -1,5 +1,6 @@
 """Recording a stack, and trying it against plain copies before it is trusted."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -49,7 +50,10 @@ def require_room(recipe: Recipe, members: list[Member], data: TrainingData, room
 @contextmanager
 def _declining(recipe: Recipe) -> Iterator[None]:
     try:
-        yield
+        with warnings.catch_warnings():
+            # vmap asks for a report to torch's makers about each operation that it loops over.
+            warnings.filterwarnings("ignore", "There is a performance drop")
+            yield
     except (NotStackable, *WORKER_FAULTS):
         raise
     except StateLost as reason:
