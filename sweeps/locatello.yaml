@@ -3,6 +3,9 @@
 seeds: 50
 datasets:
   dsprites: &every_row {train_on_scored: true}
+  color_dsprites: *every_row
+  noisy_dsprites: *every_row
+  scream_dsprites: *every_row
   cars3d: *every_row
   smallnorb: *every_row
   shapes3d: *every_row

@@ -9,6 +9,7 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import command_here
 from hypothesis import HealthCheck, settings
 from paced import RUN, paced_sweep, scores
@@ -27,6 +28,13 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True, scope="session")
 def private_home(tmp_path_factory):
     os.environ["DISBENCH_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def subnormals_kept():
+    """A worker's code flushes them to zero, and Hypothesis refuses to draw floats after that."""
+    yield
+    torch.set_flush_denormal(False)
 
 
 @pytest.fixture

@@ -126,7 +126,6 @@ def without_processes(call=call_here):
             yield
         finally:
             vars(process.held).update(vars(process.Held()))
-            torch.set_flush_denormal(False)
 
 
 def run(sweep, out, processes=False, **options):

@@ -15,8 +15,10 @@ import numpy as np
 import pytest
 import torch
 from helpers import open_data, write
+from PIL import Image
 from scipy.io import savemat
 
+import disbench
 from disbench import InputError, check
 from disbench.bench.cli import main
 from disbench.bench.core.noise import Noise
@@ -68,6 +70,61 @@ def test_dsprites_in_both_formats(tmp_path, monkeypatch):
         assert np.array_equal(data.values, CLASSES[:, 1:])
     assert not (tmp_path / "unpickled").exists()
     assert {f.status for f in check(available("datasets", None)["dsprites"], path)} == {"ok"}
+
+
+def variant(folder, name, **options):
+    """Its pictures as (N, H, W, 3), and which pixels the sprite covers."""
+    data = open_data(name, path=dsprites_npz(folder / "d.npz"), **options)
+    assert data.shape == (3, 64, 64)
+    return torch.cat(list(data.examples(data.rows))).permute(0, 2, 3, 1).numpy(), SPRITES == 1
+
+
+def ramp_painting(path):
+    """Red tells the row and green the column, in steps of 1/255."""
+    rows, columns = np.mgrid[:100, :80].astype(np.uint8)
+    Image.fromarray(np.dstack([rows, columns, 0 * rows])).save(path)
+    return path
+
+
+def test_color_dsprites_gives_each_sprite_one_light_colour(tmp_path):
+    pictures, inside = variant(tmp_path, "color_dsprites")
+    colours = pictures.max((1, 2))
+    assert np.array_equal(pictures, inside[..., None] * colours[:, None, None])
+    assert 0.5 <= colours.min() < 0.53 and colours.max() > 0.97
+
+
+def test_noisy_dsprites_keeps_the_sprite_white(tmp_path):
+    pictures, inside = variant(tmp_path, "noisy_dsprites")
+    assert (pictures[inside] == 1).all()
+    assert np.allclose(np.quantile(pictures[~inside], [0.1, 0.5, 0.9]), [0.1, 0.5, 0.9], atol=0.01)
+
+
+def test_scream_dsprites_inverts_a_tinted_patch(tmp_path):
+    painting = ramp_painting(tmp_path / "p.png")
+    pictures, inside = variant(tmp_path, "scream_dsprites", painting=painting)
+    backgrounds = np.where(inside[..., None], 1 - pictures, pictures)
+    ramps = 2 * 255 * (backgrounds - backgrounds[:, :1, :1])
+    assert np.allclose(ramps, np.asarray(Image.open(painting))[:64, :64], atol=1e-3)
+    tints = 2 * backgrounds[:, 0, 0, 2]
+    assert 0 <= tints.min() < 0.1 and 0.9 < tints.max() <= 1
+    painting.write_text("<html>")
+    with pytest.raises(InputError, match=r"cannot read the painting .*p\.png"):
+        open_data("scream_dsprites", path=tmp_path / "d.npz", painting=painting)
+
+
+@pytest.mark.parametrize("name", ["color_dsprites", "noisy_dsprites", "scream_dsprites"])
+def test_a_nuisance_follows_the_seed_and_step_and_is_fixed_in_scoring(tmp_path, name):
+    options = {"path": dsprites_npz(tmp_path / "d.npz"), "size": 16}
+    if name == "scream_dsprites":
+        options["painting"] = ramp_painting(tmp_path / "p.png")
+    data = open_data(name, **options)
+    alone = Feed(data).batches(Noise([7]), 3, 200).x[0]
+    assert torch.equal(alone, Feed(data).batches(Noise([1, 7]), 3, 200).x[1])
+    assert len(alone.flatten(1).unique(dim=0)) == 200 > len(data.rows)
+    assert Feed(data, device="meta").batches(Noise([7], "meta"), 3, 8).x.shape == (1, 8, 3, 16, 16)
+    split = disbench.dataset(name, **options)
+    assert torch.equal(split.scored[:][0], torch.cat(list(data.examples(data.scored_rows))))
+    assert not torch.equal(split.training[0][0], split.training[0][0])
 
 
 @pytest.mark.parametrize("largest_plain", [0, 2**29])

@@ -19,7 +19,7 @@ from helpers import (
 
 from disbench.bench.checks.small_runs import PICTURES, VECTORS, RandomData
 from disbench.bench.plugins.finding import available
-from disbench.bench.train.fast import NotStackable, kernels
+from disbench.bench.train.fast import NotStackable, rewrites
 from disbench.bench.train.instance import Member
 from disbench.bench.train.method import says_stackable, takes_steps
 
@@ -249,8 +249,8 @@ def test_a_jacobian_at_one_of_the_graphs_inputs(points, sector, tmp_path):
 
 
 def test_a_wrong_kernel_does_not_pass_the_trial(sector, monkeypatch):
-    right = kernels.silu_backward
-    monkeypatch.setattr(kernels, "silu_backward", lambda *given: 1.05 * right(*given))
+    right = rewrites._silu_backward
+    monkeypatch.setattr(rewrites, "_silu_backward", lambda *given: 1.05 * right(*given))
     with pytest.raises(NotStackable, match="another gradient"):
         stacked(recipe("beta_vae", sector), sector, [0, 1])
 

@@ -219,7 +219,8 @@ def test_an_error_in_a_plugin_points_at_its_line(tmp_path, code, message):
 def test_shipped_studies_are_valid(name):
     file = read_sweep(shipped_studies()[name])
     datasets = file.content["datasets"]
-    for label in {"dsprites", "cars3d", "smallnorb", "shapes3d"}.intersection(datasets):
+    official = ("dsprites", "cars3d", "smallnorb", "shapes3d")
+    for label in [label for label in datasets if str(label).endswith(official)]:
         # A look-alike stands in for the file, which is not in the repository.
         datasets[label] = (datasets[label] or {}) | {"use": "sprites", "vary": ["x", "y"]}
     assert plan(file).manifest.settings

@@ -57,11 +57,10 @@ class Rows(torch.utils.data.Dataset):
         """One row, or for a slice or a list of positions several."""
         data, positions = self._split.opened, self._positions[index]
         rows = np.atleast_1d(self._rows[positions])
-        if data.dataset.noise and self._is_scored:
+        if data.is_random and self._is_scored:
             x = self._with_fixed_noise[np.atleast_1d(positions)]
         else:
-            x = data.observe(rows)
-            x = data.noisy(x, torch.randn(x.shape)) if data.dataset.noise else x
+            x = data.disturbed_by(data.observe(rows), None)
         x, factors = (
             in_usual_layout(x.contiguous()),
             torch.tensor(data.values[rows][:, data.scored_columns], dtype=self._factor_type),

@@ -28,7 +28,7 @@ def check_dataset(plugin: Plugin, cls: type[Dataset], path: Path | None) -> list
     usual = cache(lambda: OpenDataset(DataSpec(plugin, given)))
 
     def examples(data: OpenDataset) -> torch.Tensor:
-        return data.observe(data.scored_rows[:ROWS])
+        return torch.cat(list(data.examples(data.scored_rows[:ROWS])))
 
     def rendered(values: np.ndarray, **options: Any) -> torch.Tensor:
         dataset = cls(**options)

@@ -19,12 +19,18 @@ from torch import Tensor
 BLOCK_NUMBERS = 2**15
 MOST_BLOCK_STEPS = 256
 # Streams that the harness uses. A method's draws are numbered from 0 in the order it makes them.
-ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT, PAIRS = range(-1, -9, -1)
+ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT, PAIRS, NUISANCE = range(-1, -10, -1)
 
 
 class Draw(NamedTuple):
     kind: Literal["normal", "uniform", "uniform64"]
     shape: tuple[int, ...]
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        """This many draws, stacked. They are made on the CPU, so every device gets the same."""
+        sample = torch.randn if self.kind == "normal" else torch.rand
+        dtype = torch.float64 if self.kind == "uniform64" else torch.float32
+        return sample((count, *self.shape), generator=generator, dtype=dtype, device="cpu")
 
 
 def derived_seed(seed: int, stream: int, block: int = 0) -> int:
@@ -72,15 +78,11 @@ class Noise:
         block, offset = divmod(step, steps)
         held = self._blocks.get(stream)
         if held is None or held[:2] != (draw, block):
-            sample = torch.randn if draw.kind == "normal" else torch.rand
-            dtype = torch.float64 if draw.kind == "uniform64" else torch.float32
             generators = [
                 torch.Generator().manual_seed(derived_seed(seed, stream, block))
                 for seed in self.seeds
             ]
-            # Drawn on the CPU, so that every device gets the same numbers.
-            shape = (steps, *draw.shape)
-            numbers = [sample(shape, generator=g, dtype=dtype, device="cpu") for g in generators]
+            numbers = [draw.sample(steps, generator) for generator in generators]
             stacked = torch.stack(numbers, dim=1).to(self.device, non_blocking=True)
             held = self._blocks[stream] = (draw, block, stacked)
         return held[2][offset]

@@ -47,6 +47,14 @@ class Dataset(Configurable):
         """The columns that `labels`, `groups` and `times` name."""
         return list(dict.fromkeys(filter(None, [self.labels, self.groups, self.times])))
 
+    def nuisance_count(self, shape: tuple[int, ...]) -> int:
+        """How many random numbers `with_nuisance` needs for each example of this shape."""
+        return 0
+
+    def with_nuisance(self, x: Tensor, uniform: Tensor) -> Tensor:
+        """The examples with what is random and no factor, from (B, count) numbers in [0, 1)."""
+        raise NotImplementedError
+
 
 class Generated(Dataset):
     """Examples computed from their factors."""
@@ -108,6 +116,12 @@ class Stored(Dataset):
 
     def read(self) -> Contents:
         raise NotImplementedError
+
+    @classmethod
+    def read_through(cls, download: Path) -> None:
+        """Raise if a download that has no checksum is damaged."""
+        for _ in cls(path=download).read().blocks:
+            pass
 
 
 def fitted_sides(height: int, width: int, longer: int) -> tuple[int, int]:

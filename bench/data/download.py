@@ -32,8 +32,7 @@ def download(plugin: Plugin) -> list[Path]:
                     fetched = Path(
                         pooch.retrieve(file.url, None, file.name, scratch, progressbar=True)
                     )
-                    for _ in cls(path=fetched).read().blocks:
-                        pass
+                    cls.read_through(fetched)
                     fetched.replace(folder / file.name)
         except Exception as error:
             raise InputError(f"{file.name} was not kept: {describe(error)}") from error

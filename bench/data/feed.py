@@ -9,7 +9,7 @@ from torch import Tensor
 from ..core.batch import Batch
 from ..core.blocks import in_blocks
 from ..core.errors import InputError
-from ..core.noise import PAIRS, PIXEL_NOISE, ROWS, Draw, Noise, derived_seed
+from ..core.noise import PAIRS, ROWS, Draw, Noise, derived_seed
 from ..core.supervision import EXAMPLES, Labels, Neighbours, Pairs, Sees
 from .mapped import LargeMap
 from .opened import OpenDataset, as_floats, as_values
@@ -71,9 +71,12 @@ class Feed:
             x = self._sent(data.observe(drawn.ravel()))
             if isinstance(data.held, LargeMap):
                 data.held.read_ahead(self.drawn(noise, step + 1, size).ravel())
-        x = x.unflatten(0, drawn.shape[:2])
-        if data.dataset.noise:
-            x = data.noisy(x, noise.draw(step, PIXEL_NOISE, Draw("normal", tuple(x.shape[1:]))))
+
+        def numbers(stream: int, each: Draw) -> Tensor:
+            whole_batch = Draw(each.kind, (drawn.shape[1], *each.shape))
+            return noise.draw(step, stream, whole_batch).flatten(0, 1)
+
+        x = data.disturbed(x, numbers).unflatten(0, drawn.shape[:2])
         labels = self._labels(drawn)
         return Batch(x, None if labels is None else self._sent(labels))
 

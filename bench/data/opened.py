@@ -1,6 +1,6 @@
 """An opened data set: its rows for training, and held-out rows with their factors for scoring."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..core.devices import making_tensors_on
 from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
 from ..core.layouts import in_usual_layout
-from ..core.noise import RENDERING, derived_seed, seed_torch
+from ..core.noise import NUISANCE, PIXEL_NOISE, RENDERING, Draw, derived_seed, seed_torch
 from ..plugins.file_options import named_files
 from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import values_of
@@ -72,6 +72,7 @@ class OpenDataset:
             self.narrowing = narrowing = Narrowing(dataset, factors, self.values)
             self.rows = self._split(narrowing)
             self._prepare_examples()
+            self._prepare_nuisance()
         self.all_factors = factors
         self.varying = narrowing.varying_columns(self.rows)
         self.scored_columns = columns = narrowing.scored_columns(self.rows)
@@ -133,9 +134,7 @@ class OpenDataset:
     def _with_noise(self, batches: Iterator[Tensor], seed: int) -> Iterator[Tensor]:
         generator = torch.Generator().manual_seed(seed)
         for x in batches:
-            if self.dataset.noise:
-                x = self.noisy(x, torch.randn(x.shape, generator=generator))
-            yield in_usual_layout(x)
+            yield in_usual_layout(self.disturbed_by(x, generator))
 
     def observe(self, rows: np.ndarray) -> Tensor:
         """Noise-free examples: standardised vectors, or pictures within [0, 1]."""
@@ -152,9 +151,24 @@ class OpenDataset:
             return x
         return torch.from_numpy(self._standardized(x.numpy()))
 
-    def noisy(self, x: Tensor, normal: Tensor) -> Tensor:
-        x = x + self.dataset.noise * normal
+    @property
+    def is_random(self) -> bool:
+        """Whether a row looks different each time that it is drawn."""
+        return bool(self._nuisance_count or self.dataset.noise)
+
+    def disturbed(self, x: Tensor, numbers: Callable[[int, Draw], Tensor]) -> Tensor:
+        """With nuisance and noise. `numbers` gives a stream's draw for each of the examples."""
+        if self._nuisance_count:
+            uniform = numbers(NUISANCE, Draw("uniform", (self._nuisance_count,)))
+            with making_tensors_on(x.device):
+                x = self.dataset.with_nuisance(x, uniform)
+        if not self.dataset.noise:
+            return x
+        x = x + self.dataset.noise * numbers(PIXEL_NOISE, Draw("normal", tuple(x.shape[1:])))
         return x.clamp_(0, 1) if self.images else x
+
+    def disturbed_by(self, x: Tensor, generator: torch.Generator | None) -> Tensor:
+        return self.disturbed(x, lambda _, draw: draw.sample(len(x), generator))
 
     def _split(self, narrowing: Narrowing) -> np.ndarray:
         rows = narrowing.kept_rows(can_set=isinstance(self.dataset, Generated))
@@ -184,6 +198,16 @@ class OpenDataset:
             self.position[self.rows] = np.arange(len(self.rows))
         if not self.images:
             self._standardize(np.asarray(self.held))
+
+    def _prepare_nuisance(self) -> None:
+        """It may change the examples' shape, as colour does."""
+        self._nuisance_count = count = self.dataset.nuisance_count(self.shape)
+        if count:
+            clean = self.observe(self.rows[:2])
+            x = self.dataset.with_nuisance(clean, torch.full((2, count), 0.5))
+            if not isinstance(x, Tensor) or x.ndim != clean.ndim or len(x) != len(clean):
+                raise WrongReturn(self.dataset.with_nuisance, "a tensor like the one given", x)
+            self._shape = tuple(x.shape[1:])
 
     def _standardize(self, vectors: np.ndarray) -> None:
         """Centre, and give the first principal component unit variance."""

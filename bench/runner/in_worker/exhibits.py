@@ -75,7 +75,8 @@ def contact_sheet(data: OpenDataset) -> dict[str, Tensor]:
         for index in np.linspace(0, len(distinct) - 1, COLUMNS).round().astype(int):
             matches = np.flatnonzero(column == distinct[index])
             picks.append(data.rows[matches[others[matches].argmin()]])
-    return sheet | {"sheet_png": _png(data.observe(np.array(picks or rows[:COLUMNS])))}
+    pictures = torch.cat(list(data.examples(np.array(picks or rows[:COLUMNS]))))
+    return sheet | {"sheet_png": _png(pictures)}
 
 
 def _plane(data: OpenDataset) -> Tensor:
