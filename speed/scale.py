@@ -63,7 +63,7 @@ def show(what: str, result: Timed) -> None:
 
 def data(folder: Path) -> None:
     """A file with 3DShapes' size, chunks and compression."""
-    from disbench.bench.runner.workers import ENVIRONMENT
+    from disbench.bench.runner.processes import ENVIRONMENT
 
     values = disbench.grid_values(Rooms().factors())
     with h5py.File(path := folder / "3dshapes.h5", "w") as file:

@@ -24,7 +24,7 @@ from timing import DISBENCH, ROOT, timed
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.runner.in_worker.gpu import WORKERS_PER_GPU
-from disbench.bench.runner.workers import ENVIRONMENT
+from disbench.bench.runner.processes import ENVIRONMENT
 
 
 class Work(NamedTuple):

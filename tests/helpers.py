@@ -26,7 +26,7 @@ from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.plugins.loading import load_class
 from disbench.bench.plugins.options import values_of
-from disbench.bench.runner import workers
+from disbench.bench.runner import processes, workers
 from disbench.bench.runner.in_worker import process
 from disbench.bench.train import fast
 from disbench.bench.train.arrays import to_bytes
@@ -113,7 +113,7 @@ def wait_until(condition, seconds=120):
 
 
 def call_here(worker, job, seconds=None):
-    return workers._unpacked(workers._reply_to(cloudpickle.loads(cloudpickle.dumps(job))))
+    return workers._unpacked(processes.reply_to(cloudpickle.loads(cloudpickle.dumps(job))))
 
 
 @contextmanager

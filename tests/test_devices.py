@@ -93,7 +93,7 @@ def simulated(monkeypatch):
 
     class Checked(workers.Worker):
         def call(self, job, seconds=None):
-            own = faults[self.environment["CUDA_VISIBLE_DEVICES"]]
+            own = faults[self.gpu]
             if own and (fault := own.pop(0)):
                 raise fault
 
@@ -220,10 +220,7 @@ def test_gpus_take_the_large_networks_and_cores_the_rest(tmp_path, simulated):
     ]
     assert sum(len(s.runs) for s in stacks if s.device == "cpu") == 90
     with execution.crews() as crews:
-        seen = [
-            [w.environment["CUDA_VISIBLE_DEVICES"] for w in c.workers]
-            for c in (crews.gpu, crews.cpu)
-        ]
+        seen = [[w.gpu for w in c.workers] for c in (crews.gpu, crews.cpu)]
     assert seen == [["3", "5", "3"], [""] * 13]
     stacks = Execution(planned, Store(tmp_path), 16, device="cuda").backlog().stacks
     assert sum(len(s.runs) for s in stacks if s.device == "cuda") == 60
@@ -292,7 +289,7 @@ def test_cores_score_while_the_gpu_trains(tmp_path, simulated, monkeypatch):
             return call_here(worker, job, seconds)
 
     def score(scorer, setting, key, worker):
-        scored_on.append(worker.environment["CUDA_VISIBLE_DEVICES"])
+        scored_on.append(worker.gpu)
         if len(scored_on) == 1:  # which only ends if the GPU's worker has gone on without it
             assert all(second_trained.acquire(timeout=60) for _ in range(2))
         usual_score(scorer, setting, key, worker)

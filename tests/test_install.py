@@ -1,6 +1,8 @@
 """A new user's path: the wheel, outside the checkout, with the tutorial."""
 
+import ast
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -8,6 +10,7 @@ import sys
 import zipfile
 
 import pandas as pd
+import pytest
 from helpers import ROOT, write
 
 PARTS = ("disbench", "bench", "methods", "metrics", "datasets", "networks", "benchmarks", "sweeps")
@@ -68,3 +71,15 @@ def test_the_tutorial_works_from_the_wheel(tmp_path):
         and board["best_latent"].gt(0).all()
     )
     assert (project / "results/mine/report.html").exists()
+
+
+@pytest.mark.parametrize("folder", ["speed", "studies", "scripts"])
+def test_what_the_scripts_import_exists(folder):
+    """They take too long for a test to run them, so a move would otherwise go unnoticed."""
+    trees = [ast.parse(path.read_text()) for path in (ROOT / folder).glob("*.py")]
+    imports = [n for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ImportFrom)]
+    own = [node for node in imports if node.module.startswith("disbench")]
+    assert own
+    for node in own:
+        for alias in node.names:
+            pkgutil.resolve_name(f"{node.module}.{alias.name}")

@@ -19,6 +19,7 @@ from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.checkpoint import save_trainer
 from disbench.bench.train.state.capturing import Scope, State, StateLost, capture
 from disbench.bench.train.state.restoring import restore
+from disbench.bench.train.torch_settings import TorchSettings
 from disbench.networks.mlp import MLP
 
 PLUGINS = ROOT / "tests/data/plugins"
@@ -244,6 +245,29 @@ def test_runs_share_no_modules_and_no_torch_settings(sector, tmp_path, monkeypat
     assert torch.equal(*(final_weights(trainer)[0] for trainer in trainers))
     assert torch.get_float32_matmul_precision() == "highest"
     assert not torch.nn.modules.module._global_forward_hooks
+
+
+@pytest.mark.parametrize(
+    "setting, value",
+    [
+        ("fp32_precision", "tf32"),
+        ("cuda.matmul.fp32_precision", "tf32"),
+        ("cudnn.conv.fp32_precision", "ieee"),
+        ("cudnn.allow_tf32", False),
+        ("cudnn.benchmark", True),
+    ],
+)
+def test_a_setting_of_torchs_backends_holds_for_its_run_alone(sector, tmp_path, setting, value):
+    build = f"""
+        def build(self):
+            super().build()
+            torch.backends.{setting} = {value!r}
+    """
+    write_method(tmp_path, extra=build, body=f"assert torch.backends.{setting} == {value!r}")
+    before = TorchSettings.current()
+    trainer = plain(recipe("mine", sector, tmp_path), sector)
+    final_weights(trainer)
+    assert trainer.finished and TorchSettings.current() == before
 
 
 def test_a_scheduler_and_an_lr_factor_multiply(sector, tmp_path):

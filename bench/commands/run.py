@@ -13,10 +13,16 @@ def main(options: Namespace) -> int:
     only = tuple(name.strip() for names in options.only for name in names.split(","))
     if options.seeds or only or options.set:
         file.trial = Trial(options.seeds, only, tuple(options.set))
-    import_for_good(resolve_name("..api.running", __package__))
-    if options.debug:
-        return _debug(file, options)
-    return _dry_run(file, options) if options.dry_run else _run(file, options)
+    import joblib
+
+    from ..runner.processes import forked_ahead
+
+    has_local_workers = not (options.debug or options.scheduler)
+    with forked_ahead((options.jobs or joblib.cpu_count()) if has_local_workers else 0):
+        import_for_good(resolve_name("..api.running", __package__))
+        if options.debug:
+            return _debug(file, options)
+        return _dry_run(file, options) if options.dry_run else _run(file, options)
 
 
 def _run(file: SweepFile, options: Namespace) -> int:

@@ -8,7 +8,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from torch import Tensor
 # Numbers are made for many steps at once, since seeding a generator costs more than a small draw.
 BLOCK_NUMBERS = 2**15
 MOST_BLOCK_STEPS = 256
+SEEDS_AT_ONCE = 64
 # Streams that the harness uses. A method's draws are numbered from 0 in the order it makes them.
 ROWS, PIXEL_NOISE, GLOBAL_RNG, FIT, RESTART, RENDERING, IMPORT, PAIRS, NUISANCE = range(-1, -10, -1)
 
@@ -35,6 +36,18 @@ class Draw(NamedTuple):
 
 def derived_seed(seed: int, stream: int, block: int = 0) -> int:
     return int(np.random.SeedSequence([seed, stream % 2**16, block]).generate_state(1)[0])
+
+
+def seed_of_step(seed: int, stream: int, step: int) -> int:
+    """`derived_seed`, made for many steps at a time, while the code for it is in the cache."""
+    block, offset = divmod(step, SEEDS_AT_ONCE)
+    return _seeds_of_steps(seed, stream, block)[offset]
+
+
+@lru_cache(maxsize=256)
+def _seeds_of_steps(seed: int, stream: int, block: int) -> list[int]:
+    first = block * SEEDS_AT_ONCE
+    return [derived_seed(seed, stream, step) for step in range(first, first + SEEDS_AT_ONCE)]
 
 
 def seed_torch(seed: int) -> None:

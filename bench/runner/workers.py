@@ -1,37 +1,20 @@
 """A worker: a process of its own that runs one job at a time."""
 
 import logging
-import os
 import signal
-import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 import cloudpickle
 import psutil
-from joblib.externals.loky.backend import get_context
-from tqdm import tqdm
 
-from ..core.errors import describe
-from ..core.imports import import_for_good
+from .processes import Running, start_process
 
 T = TypeVar("T")
 log = logging.getLogger("disbench")
-
-ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    # glibc otherwise returns each large activation to the system and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(2**28),
-    "MALLOC_TRIM_THRESHOLD_": str(2**28),
-    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # without which a GPU's products need not repeat
-}
 
 
 class JobFailed(Exception):
@@ -74,9 +57,8 @@ class Worker:
     keeps_its_process = True
 
     def __init__(self, gpu: str = "") -> None:
-        # A worker that only saw a GPU would still take memory on it, or be turned away by it.
-        self.environment = ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": gpu}
-        self._running: tuple[Any, Connection] | None = None
+        self.gpu = gpu
+        self._running: Running | None = None
         self._lock = threading.Lock()
         self.stopped = False
 
@@ -117,19 +99,12 @@ class Worker:
         self.stopped = True
         self.kill()
 
-    def _started(self) -> tuple[Any, Connection]:
+    def _started(self) -> Running:
         with self._lock:
             if self.stopped:
                 raise Stopped
             if self._running is None:
-                ours, theirs = Pipe()
-                # Unlike multiprocessing's, loky's processes do not run the user's script again.
-                process = get_context("loky").Process(
-                    target=_serve, args=(theirs, os.getpid()), env=self.environment
-                )
-                process.start()
-                theirs.close()
-                self._running = process, ours
+                self._running = start_process(self.gpu)
             return self._running
 
     def kill(self, patience: float = 0) -> str:
@@ -149,48 +124,8 @@ class Worker:
             return signal.Signals(-status).name if status and status < 0 else ""
 
 
-def _reply_to(job: Callable[[], Any]) -> tuple[Any, str | None]:
-    """The result, or the error as text: a plug-in's exception may not exist in the command."""
-    try:
-        return job(), None
-    except (Exception, SystemExit) as error:
-        return None, describe(error)
-
-
 def _unpacked(reply: tuple[Any, str | None]) -> Any:
     result, error = reply
     if error is not None:
         raise JobFailed(error)
     return result
-
-
-def _serve(pipe: Connection, parent: int) -> None:
-    """A worker's life. It leaves Ctrl-C to the parent, and exits if that is killed outright."""
-
-    def watch() -> None:
-        # Not by this process's parent id, which on Windows stays the same when the parent dies.
-        with suppress(psutil.NoSuchProcess):
-            command = psutil.Process(parent)
-            while command.is_running() and command.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
-
-    # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
-    tqdm.set_lock(threading.RLock())
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    sys.breakpointhook = _pass_breakpoint
-    threading.Thread(target=watch, daemon=True).start()
-    import_for_good(f"{__package__}.in_worker.training")
-    with suppress(EOFError, ConnectionError):
-        while True:
-            reply = _reply_to(pipe.recv())
-            sys.stdout.flush()  # what a plug-in has printed, since a worker ends by being killed
-            pipe.send(reply)
-
-
-def _pass_breakpoint(*_: Any, **__: Any) -> None:
-    """A worker has no terminal to stop in."""
-    sys.breakpointhook = lambda *_, **__: None
-    print(
-        "warning: breakpoint() is passed over; `disbench run --debug` stops at it", file=sys.stderr
-    )

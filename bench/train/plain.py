@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from ..core.batch import Batch
 from ..core.devices import making_tensors_on
 from ..core.errors import WrongReturn
-from ..core.noise import GLOBAL_RNG, Draw, Noise, derived_seed, seed_global_generators
+from ..core.noise import GLOBAL_RNG, Draw, Noise, seed_global_generators, seed_of_step
 from . import adam, rates
 from .instance import Instance
 from .method import takes_steps
@@ -46,7 +46,7 @@ class Plain:
 
     def gradients(self, batch: Batch, index: int) -> Tensor:
         """Fill every `.grad`, and return the (1, terms) losses."""
-        seed_global_generators(derived_seed(self.noise.seeds[0], GLOBAL_RNG, index))
+        seed_global_generators(seed_of_step(self.noise.seeds[0], GLOBAL_RNG, index))
         x, labels = batch
         step = Step(
             x.new_full((), index),

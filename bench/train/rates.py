@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, SupportsFloat
+from typing import Any
 
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
@@ -27,7 +27,7 @@ def leave_to_schedulers(reachable: list[Any]) -> None:
 
 def lr_factor(model: Method, progress: float, schedule: str) -> float:
     factor: Any = model.lr_factor(progress, schedule)
-    if not isinstance(factor, SupportsFloat):
+    if not hasattr(factor, "__float__"):
         raise WrongReturn(model.lr_factor, "a number", factor)
     return float(factor)
 

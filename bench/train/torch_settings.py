@@ -3,15 +3,44 @@ the next."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 import torch
 
-SETTINGS: dict[str, tuple[Callable[[], Any], Callable[[Any], None]]] = {
+Setting = tuple[Callable[[], Any], Callable[[Any], None]]  # how to get it, and how to set it
+# General ones first, since setting one changes those below it.
+BACKENDS = ["cudnn", "cudnn.conv", "cudnn.rnn", "cuda.matmul", "mkldnn.matmul", "mkldnn.conv"]
+
+
+def _attribute(owner: Any, name: str) -> Setting:
+    return partial(getattr, owner, name), partial(setattr, owner, name)
+
+
+def _of_older_api(get: Callable[[], Any], change: Callable[[Any], None]) -> Setting:
+    """torch refuses to read it once an `fp32_precision` contradicts it. It is then None."""
+
+    def tolerant_get() -> Any:
+        try:
+            return get()
+        except RuntimeError:
+            return None
+
+    return tolerant_get, lambda value: None if value is None else change(value)
+
+
+SETTINGS: dict[str, Setting] = {
     "default_dtype": (torch.get_default_dtype, torch.set_default_dtype),
     "default_device": (torch.get_default_device, torch.set_default_device),
-    "matmul_precision": (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
+    "matmul_precision": _of_older_api(
+        torch.get_float32_matmul_precision, torch.set_float32_matmul_precision
+    ),
+    "allow_tf32": _of_older_api(*_attribute(torch.backends.cudnn, "allow_tf32")),
+    "fp32_precision": _attribute(torch.backends, "fp32_precision"),
+    **{name: _attribute(attrgetter(name)(torch.backends), "fp32_precision") for name in BACKENDS},
+    "benchmark": _attribute(torch.backends.cudnn, "benchmark"),
     "deterministic": (
         torch.are_deterministic_algorithms_enabled,
         torch.use_deterministic_algorithms,

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ...core.batch import Batch
 from ...core.devices import making_tensors_on
-from ...core.noise import GLOBAL_RNG, Noise, derived_seed, seed_torch
+from ...core.noise import GLOBAL_RNG, Noise, seed_of_step, seed_torch
 from ...plugins.options import options_of
 from .. import adam, rates
 from ..instance import Instance
@@ -178,7 +178,7 @@ class Stacked:
         x, own = batch.x, []
         if self.own_draws:
             for seed in self.noise.seeds:
-                seed_torch(derived_seed(seed, GLOBAL_RNG, index))
+                seed_torch(seed_of_step(seed, GLOBAL_RNG, index))
                 with making_tensors_on(x.device):
                     own.append([call() for call in self.own_draws])
         noise += map(torch.stack, zip(*own, strict=True))
