@@ -279,14 +279,14 @@ def test_adam_steps_to_the_last_bit(kind, options):
     torch.testing.assert_close(*ends, rtol=0, atol=0)
 
 
-@given(st.floats(-90, 90, width=32), st.integers(1, 4))
-def test_rewritten_operations_keep_their_values(number, terms):
+@given(st.floats(-90, 90, width=32), st.integers(1, 4), st.integers(-2, 2), st.booleans())
+def test_rewritten_operations_keep_their_values(number, terms, dim, keepdim):
     def function(state, inputs):
         x = inputs[0].detach().requires_grad_()
-        y = (nn.functional.silu(x) + x**2 + x**1).sum(-1)
+        y = (nn.functional.silu(x) + x**2 + x**1).sum(dim, keepdim)
         return [y.detach(), *torch.autograd.grad(y.sum(), x)]
 
-    x = number * torch.linspace(-1, 1, 8 * terms).view(8, terms)
+    x = number * torch.linspace(-1, 1, 8 * terms).view(4, 2, terms)
     torch.testing.assert_close(trace(function, {}, [x])(x), function({}, [x]))
 
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import torch
 from helpers import command, plan, run_keys, write, write_method
 
 from disbench import InputError
@@ -224,3 +225,22 @@ def test_shipped_studies_are_valid(name):
         # A look-alike stands in for the file, which is not in the repository.
         datasets[label] = (datasets[label] or {}) | {"use": "sprites", "vary": ["x", "y"]}
     assert plan(file).manifest.settings
+
+
+def test_planning_takes_one_thread_and_leaves_the_callers_number(tmp_path):
+    plugin = """
+        import torch
+        from disbench.datasets.sector import Sector
+        class Counting(Sector):
+            def render(self, values):
+                assert torch.get_num_threads() == 1
+                return super().render(values)
+    """
+    write(tmp_path / "datasets/counting.py", plugin)
+    usual = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        plan(write(tmp_path / "s.yaml", "{datasets: counting, methods: ae, metrics: mcc}"))
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(usual)

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..core.errors import InputError
+from ..core.threads import one_thread
 from ..leaderboard.contenders import with_winners
 from ..leaderboard.runs import runs_table
 from ..report.outputs import Outputs
@@ -126,6 +127,7 @@ def sweep_file(sweep: str | Path | Mapping[str, Any] | SweepFile) -> SweepFile:
 
 def plan_file(file: SweepFile) -> Plan:
     try:
-        return plan(sweep_of(file))
+        with one_thread():
+            return plan(sweep_of(file))
     except InputError as error:
         raise file.located(error) from error.__cause__

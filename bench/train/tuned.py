@@ -35,11 +35,13 @@ class _Tuning(TorchFunctionMode):
         doubling = func is torch.conv_transpose2d
         if not (doubling or func is torch.conv2d) or kwargs or not _suits(args, doubling):
             return func(*args, **(kwargs or {}))
-        tensors = args[:3]
+        x, weight, bias = args[:3]
         if torch.is_autocast_enabled("cpu"):
             dtype = torch.get_autocast_dtype("cpu")
-            tensors = [None if tensor is None else tensor.to(dtype) for tensor in tensors]
-        return _Convolution.apply(*tensors, doubling)
+            x, bias = x.to(dtype), None if bias is None else bias.to(dtype)
+            # Otherwise both passes would each make this copy again.
+            weight = weight.to(dtype, memory_format=torch.channels_last)
+        return _Convolution.apply(x, weight, bias, doubling)
 
 
 def _suits(arguments: Any, doubling: bool) -> bool:

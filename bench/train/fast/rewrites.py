@@ -21,9 +21,8 @@ def rewrite_of(operation: Any, args: Any, kwargs: dict[str, Any]) -> Callable[..
         return _silu_backward
     if operation is aten.pow.Tensor_Scalar and args[1] in (1, 2):
         return _low_power
-    if operation is aten.sum.dim_IntList and len(args) == 2 and x.ndim > 1:
-        is_over_last = args[1] in ([-1], [x.ndim - 1])
-        return _short_sum if is_over_last and 1 < x.shape[-1] <= FEW_TERMS else None
+    if operation is aten.sum.dim_IntList and len(args[1] or []) == 1 and x.ndim > 1:
+        return _short_sum if 1 < x.shape[args[1][0]] <= FEW_TERMS else None
     return None
 
 
@@ -41,7 +40,9 @@ def _low_power(x: Tensor, exponent: float) -> Tensor:
     return x * (x if exponent == 2 else 1)
 
 
-def _short_sum(x: Tensor, _: list[int]) -> Tensor:
-    """torch's own sum starts a loop for every row."""
-    first, *others = (x.select(-1, column) for column in range(x.shape[-1]))
-    return sum(others, first)
+def _short_sum(x: Tensor, dims: list[int], keepdim: bool = False) -> Tensor:
+    """torch's own sum spends longer on setting up its loops than on adding."""
+    (dim,) = dims
+    first, *others = (x.select(dim, index) for index in range(x.shape[dim]))
+    total = sum(others, first)
+    return total.unsqueeze(dim) if keepdim else total
