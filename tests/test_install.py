@@ -60,6 +60,7 @@ def test_the_tutorial_works_from_the_wheel(tmp_path):
 
     # All in one process, since each would take seconds to start.
     commands = [line.split() for line in re.findall(r"^disbench (.*)$", tutorial, re.MULTILINE)]
+    commands[-2].append("--no-report")  # drawing the last command's is enough
     commands += [["init", "new"], ["list"], ["run", "nonlinear_ica", "--no-report", "--dry-run"]]
     program = f"from disbench.bench import cli; print(cli.__file__); assert not any(map(cli.main, {commands}))"
     output = python("-c", program)

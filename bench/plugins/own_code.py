@@ -22,6 +22,8 @@ NOT_OWN = (
     *(SHIPPED / part for part in ("bench", *KINDS)),
 )
 _watchers: list[set[str]] = []
+# There are thousands, and every run asks some dozens of times.
+_libraries: dict[str, ModuleType] = {}
 
 
 def location(spec: ModuleSpec | None) -> str | None:
@@ -71,11 +73,14 @@ def imported_modules() -> dict[str, ModuleType]:
     """The modules of plain own code that this process has imported."""
     found = {}
     for name, module in sys.modules.copy().items():
-        if name.partition(".")[0] in HARNESS_PACKAGES or type(module) is not ModuleType:
+        if _libraries.get(name) is module:
             continue
-        path = location(vars(module).get("__spec__"))
+        is_plain = name.partition(".")[0] not in HARNESS_PACKAGES and type(module) is ModuleType
+        path = location(vars(module).get("__spec__")) if is_plain else None
         if path and is_plain_own_code(path):
             found[name] = module
+        else:
+            _libraries[name] = module
     return found
 
 
