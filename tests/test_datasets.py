@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import open_data
+from helpers import open_data, write
 from scipy.stats import kstest
 
 from disbench import InputError, grid_values
@@ -159,3 +159,33 @@ def test_pixel_noise_is_fresh_in_training_and_fixed_in_scoring():
     ]
     assert added[0].std().item() == pytest.approx(0.1, rel=0.05) and not torch.equal(*added)
     assert torch.equal(*(next(noisy.examples(noisy.scored_rows)) for _ in range(2)))
+
+
+@pytest.mark.parametrize(
+    "count, result, message",
+    [
+        ("1", "x.double() * uniform[:, :, None, None]", None),
+        (None, "x", "must be defined together"),
+        ("6 / 2", "x", "nuisance_count.* a whole number"),
+        ("1", "x.numpy()", "a torch tensor, not .*ndarray"),
+        ("1", "x.permute(0, 2, 3, 1)", "or that with other channels"),
+        ("1", "x + uniform[:, :, None, None]", r"with_nuisance\(\) must return pictures within"),
+        ("1", "x / 0", "finite numbers"),
+        ("1", "x * torch.rand(())", "from `uniform`"),
+    ],
+)
+def test_a_mistaken_nuisance_is_named_before_training(tmp_path, count, result, message):
+    plugin = f"""
+        import torch
+        from disbench.datasets.sprites import Sprites
+        class Mine(Sprites):
+            {f"def nuisance_count(self, shape): return {count}" if count else ""}
+            def with_nuisance(self, x, uniform): return {result}
+    """
+    write(tmp_path / "datasets/mine.py", plugin)
+    if message:
+        with pytest.raises(InputError, match=message):
+            open_data("mine", tmp_path, vary=["x"])
+    else:
+        data = open_data("mine", tmp_path, vary=["x"])
+        assert next(data.examples(data.rows)).dtype == torch.float32

@@ -2,6 +2,7 @@ import io
 import json
 import re
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -387,3 +388,19 @@ def test_progress_that_is_taken_back_leaves_no_absurd_estimate(monkeypatch):
             tracker.advance(work)
         tracker.advance(1e-7 - tracker.bar.tasks[0].completed)
     assert re.findall(r"\d+%", console.file.getvalue()) == ["10%", "30%", "60%"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, a DataLoader does not fork")
+def test_a_script_runs_a_method_with_a_dataloader_and_keeps_its_own_settings(tmp_path):
+    plugin = """
+        import torch
+        from disbench.methods.pca import PCA
+        torch.backends.cudnn.benchmark = True
+        class Mine(PCA):
+            def fit(self, x):
+                super().fit(torch.cat(list(torch.utils.data.DataLoader(x, 5000, num_workers=1))))
+    """
+    write(tmp_path / "methods/mine.py", plugin)
+    sweep = write(tmp_path / "s.yaml", "{seeds: 1, datasets: box, methods: mine, metrics: mcc}")
+    assert run(sweep, tmp_path / "out", processes=True).runs["error"].tolist() == [""]
+    assert not torch.backends.cudnn.benchmark

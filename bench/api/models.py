@@ -80,6 +80,8 @@ def load_from(store: Store, run: str, code: Path | Plugin) -> Model:
     """`code` is the method, or the folder in which to look it up."""
     record = store.intact_run(run, thorough=True)
     if record is None:
+        if (failed := store.run(run)) and failed.status == "failed":
+            raise InputError(f"the run {run!r} has no model, because it failed: {failed.error}")
         raise InputError(f"{store.root} holds no finished, undamaged run {run!r}")
     if record.external:
         raise InputError("that model was trained elsewhere, and only its codes are stored")

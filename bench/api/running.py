@@ -14,6 +14,7 @@ from ..core.errors import InputError
 from ..core.threads import one_thread
 from ..leaderboard.contenders import with_winners
 from ..leaderboard.runs import runs_table
+from ..report.boards import counted
 from ..report.outputs import Outputs
 from ..report.publishing import publish
 from ..runner.cluster import cluster_size
@@ -25,6 +26,7 @@ from ..store.store import Store, paths_to
 from ..sweep.benchmarks import sweep_of
 from ..sweep.plan import Plan, plan
 from ..sweep.reading import SweepFile, find_sweep
+from ..train.torch_settings import TorchSettings
 from .in_memory import with_arrays_saved
 from .results import Results
 
@@ -80,7 +82,11 @@ def run(
     manifest = execution.plan.manifest
     # Each of many shards would draw the same figures, from a sweep that is not finished.
     tables = publish(manifest, stored, min(workers, cores), report and shard[1] == 1)
-    return Results(manifest, tables, stored, file.folder, planned.methods)
+    results = Results(manifest, tables, stored, file.folder, planned.methods)
+    own = results.runs[~results.runs["shipped"]]
+    if failures := int((own["status"] == "failed").sum()):
+        console.print(f"{counted(failures, 'run')} failed. The runs table has each error.")
+    return results
 
 
 def plan_for_folder(
@@ -126,8 +132,11 @@ def sweep_file(sweep: str | Path | Mapping[str, Any] | SweepFile) -> SweepFile:
 
 
 def plan_file(file: SweepFile) -> Plan:
+    callers_settings = TorchSettings.current()  # which importing a plug-in may change
     try:
         with one_thread():
             return plan(sweep_of(file))
     except InputError as error:
         raise file.located(error) from error.__cause__
+    finally:
+        callers_settings.apply()

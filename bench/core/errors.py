@@ -23,7 +23,11 @@ class WrongReturn(TypeError):
     def __init__(
         self, function: Callable[..., object], wanted: str, found: object, link: str = "not"
     ) -> None:
-        what = f"shape {tuple(found.shape)}" if hasattr(found, "shape") else type(found).__name__
+        what = type(found).__name__
+        if hasattr(found, "shape"):
+            is_tensor = type(found).__module__.startswith("torch")
+            shape = f"shape {tuple(found.shape)}"
+            what = shape if is_tensor else f"{shape} as {what}"
         name = getattr(function, "__name__", type(function).__name__)
         super().__init__(f"{_place_of(function)}{name}() must return {wanted}, {link} {what}")
 

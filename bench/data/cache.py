@@ -36,7 +36,8 @@ def files_digest(dataset: Stored, name: str) -> str:
     paths = dataset.files()
     for path in paths:
         if not path.is_file():
-            hint = f" Run `disbench download {name}`." if dataset.downloads else ""
+            is_download = path.is_relative_to(files.home() / "downloads")
+            hint = f" Run `disbench download {name}`." if is_download else ""
             problem = "is a folder, not a file" if path.is_dir() else "does not exist"
             raise InputError(f"{path} {problem}.{hint}")
     has_location = dataset.path or dataset.downloads

@@ -25,6 +25,7 @@ from .cache import converted, files_digest
 from .dataset import Dataset, Generated, Stored, resize
 from .mapped import take_rows
 from .narrowing import Narrowing
+from .nuisance import BRIGHTEST, numbers_needed, shape_with_nuisance
 
 # From this size on, a third of the rows, up to this many, is kept from training and scored.
 LARGE = 15_000
@@ -161,7 +162,7 @@ class OpenDataset:
         if self._nuisance_count:
             uniform = numbers(NUISANCE, Draw("uniform", (self._nuisance_count,)))
             with making_tensors_on(x.device):
-                x = self.dataset.with_nuisance(x, uniform)
+                x = self.dataset.with_nuisance(x, uniform).float()
         if not self.dataset.noise:
             return x
         x = x + self.dataset.noise * numbers(PIXEL_NOISE, Draw("normal", tuple(x.shape[1:])))
@@ -201,13 +202,10 @@ class OpenDataset:
 
     def _prepare_nuisance(self) -> None:
         """It may change the examples' shape, as colour does."""
-        self._nuisance_count = count = self.dataset.nuisance_count(self.shape)
+        self._nuisance_count = count = numbers_needed(self.dataset, self.shape)
         if count:
-            clean = self.observe(self.rows[:2])
-            x = self.dataset.with_nuisance(clean, torch.full((2, count), 0.5))
-            if not isinstance(x, Tensor) or x.ndim != clean.ndim or len(x) != len(clean):
-                raise WrongReturn(self.dataset.with_nuisance, "a tensor like the one given", x)
-            self._shape = tuple(x.shape[1:])
+            clean = self.observe(self.rows[:FEWEST_ROWS])
+            self._shape = shape_with_nuisance(self.dataset, clean, count)
 
     def _standardize(self, vectors: np.ndarray) -> None:
         """Centre, and give the first principal component unit variance."""
@@ -239,7 +237,7 @@ class OpenDataset:
         return resize(x.float(), self.dataset.size) if x.ndim == 4 else x
 
     def _packed(self, x: Tensor) -> np.ndarray:
-        if self.images and not 0 <= x.min() <= x.max() <= 1.001:
+        if self.images and not 0 <= x.min() <= x.max() <= BRIGHTEST:
             raise InputError("render() must return pictures within [0, 1]")
         return (x.permute(0, 2, 3, 1).mul(255).round().byte() if self.images else x).numpy()
 

@@ -116,6 +116,8 @@ def _serve(pipe: Connection, parent: int) -> None:
     # torch.fx uses tqdm, whose default lock is a semaphore that a killed worker would leak.
     tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A DataLoader's workers would otherwise be started as this one was, which fails under loky.
+    multiprocessing.set_start_method(None, force=True)
     sys.breakpointhook = _pass_breakpoint
     threading.Thread(target=watch, daemon=True).start()
     import_for_good(WORKERS_CODE)
