@@ -58,7 +58,9 @@ if __name__ == "__main__":
         (pictures := Path(scratch, "pictures.yaml")).write_text(PICTURES)
         # Where it lies, both checkouts would take this one's plug-ins from beside it.
         quick_start = Path(shutil.copy(ROOT / "sweep.yaml", scratch))
-        for name, sweep in {"quick start": quick_start, "pictures": pictures}.items():
-            gaps = compare(name, sweep, options.other.resolve(), options.repeats)
-            print("The largest difference in a run's score:")
-            print(gaps.groupby(["dataset", "method"]).max().to_string(float_format="{:.1e}".format))
+        other = options.other.resolve()
+        gaps = compare("quick start", quick_start, other, options.repeats)
+        print("The largest difference in a run's score:")
+        print(gaps.groupby(["dataset", "method"]).max().to_string(float_format="{:.1e}".format))
+        # Their defaults on pictures differ, so only the times can be compared.
+        compare("pictures", pictures, other, options.repeats)

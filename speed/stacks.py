@@ -1,5 +1,6 @@
 """What a stack costs beside its steps: python speed/stacks.py [checkpoints memory]"""
 
+import ctypes
 import sys
 import tempfile
 from functools import partial
@@ -56,6 +57,7 @@ def added_megabytes(job: TrainingJob, recorded: bool) -> float:
     """How far a few steps raise a new worker's peak."""
     prepare(job.data, "cpu")
     data = training_data(open_data(job.data), job.sees, "cpu")
+    ctypes.CDLL(None).malloc_trim(0)  # or the steps would reuse what opening the data has freed
     before = psutil.Process().memory_info().rss
     Path("/proc/self/clear_refs").write_text("5")  # which resets the peak
     engine = (

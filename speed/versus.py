@@ -80,7 +80,8 @@ def run_disbench(
     """Seconds of the whole command, and of its training."""
     sweep = {
         "seeds": work.seeds,
-        "datasets": {"arrays": {"path": "data.npz"}},
+        # Without `size`, pictures of 48 pixels would be enlarged to 64.
+        "datasets": {"arrays": {"path": "data.npz", "size": work.options.get("size")}},
         "methods": {method: {"beta": 1}},
         "metrics": list(work.metrics),
         "train": {"steps": work.steps, "batch_size": work.batch, "lr": 1e-3},

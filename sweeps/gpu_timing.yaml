@@ -8,4 +8,4 @@ methods:
   plain: {use: beta_vae, train: {engine: plain}}
 metrics: active_latents
 train: {steps: 1000000, precision: fp32}
-time_limit: 2
+time_limit: 5

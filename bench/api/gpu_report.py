@@ -98,7 +98,10 @@ class GPUReport:
         timed = {"one core": core, "GPU, one seed": single, "GPU, all seeds": stacked}
         table = pd.DataFrame({name: _steps_a_second(runs) for name, runs in timed.items()})
         errors = [error for runs in timed.values() for error in runs["error"].unique() if error]
-        text = "Model-steps a second, on one worker. Seeds are stacked where that is faster."
+        text = (
+            "Model-steps a second, on one worker. Seeds are stacked where that is faster. The runs "
+            "last a few seconds, and that includes recording them, so longer ones do better."
+        )
         return "\n\n".join([text, _markdown(table.round(1)), *errors]), not errors
 
     def _repeating(self) -> tuple[str, bool]:
