@@ -144,6 +144,10 @@ def test_scoring_along_the_way_changes_no_result(project, tmp_path):
     # `mine` has its own schedule, so after 8 steps it is the model that was trained for 8.
     assert scored["mcc"].iloc[0] == pytest.approx(short.runs["mcc"].iloc[0], abs=1e-9)
     assert watched.figures["sector-steps"].axes[0].get_xlabel() == "Step"
+    other = project("b", ["beta_vae"], steps=20, score_every=15).curves
+    assert other.dropna(subset="mcc")["step"].tolist() == [15, 20] * 2
+    assert project("b", steps=20, score_every=8).runs.equals(watched.runs)
+    assert pd.read_csv(tmp_path / "b/sweep_curves.csv").equals(curves)
 
 
 @pytest.mark.parametrize("restarts", [1, 2])

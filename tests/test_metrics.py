@@ -330,3 +330,6 @@ def test_a_rare_class_is_no_stray():
     factors = np.column_stack([np.arange(600) < 8, np.arange(600) % 5]).astype(int)
     codes = factors + 0.01 * np.random.default_rng(0).normal(size=factors.shape)
     assert min(score(codes, factors, ["pearson_mcc", "mig"]).values()) > 0.9
+    codes[0] = 1e6
+    with pytest.warns(UserWarning, match="far outside all others in row 1\\."):
+        assert min(disbench.score(codes, factors, ["pearson_mcc", "mig"]).values()) > 0.9

@@ -24,6 +24,7 @@ from helpers import (
 
 import disbench
 from disbench import InputError
+from disbench.bench.sweep.reading import SweepFile, Trial
 
 ENCODERS = """
 import torch
@@ -203,3 +204,32 @@ def test_the_resolved_sweep_reruns_where_it_lies_and_elsewhere(tmp_path, monkeyp
     colleague = project.rename(tmp_path / "theirs")
     again = run(colleague / "results/s/sweep.resolved.yaml", tmp_path / "their results")
     assert again.runs["mcc"].equals(first.runs["mcc"])
+
+
+def test_codes_in_the_order_of_the_file_are_not_scored_as_noise(tmp_path):
+    factors = grid_factors((9, 7), rows=300) - 4
+    codes = noisy_code(factors)
+    np.savez(tmp_path / "d.npz", x=codes, factors=factors)
+    data = disbench.dataset("arrays", path=tmp_path / "d.npz")
+    assert (data.factors[0].low, data.factors[0].high) == (-4, 4)
+    files = {"own": codes, "right": codes[data.scored.rows], "noise": codes[::-1].copy()}
+    for name, content in files.items():
+        np.save(tmp_path / name, content)
+    methods = {name: {"codes": str(tmp_path / f"{name}.npy")} for name in files}
+    datasets = {"arrays": {"path": str(tmp_path / "d.npz")}}
+    sweep = {"datasets": datasets, "methods": methods, "metrics": "mcc"}
+    runs = run(sweep, tmp_path / "out").runs.set_index("method")
+    assert "the data's own rows" in runs["error"]["own"]
+    assert runs["mcc"]["right"] > 0.95 and runs["mcc"]["noise"] < 0.3
+    sweep["methods"] = {"two": {"codes": [methods[name]["codes"] for name in ("right", "noise")]}}
+    assert len(plan(SweepFile(sweep, tmp_path, trial=Trial(seeds=1))).manifest.run_keys) == 1
+
+
+def test_a_report_is_removed_only_once_the_tables_contradict_it(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("disbench.bench.report.figures.all_figures", lambda *_: [])
+    sweep = write(tmp_path / "s.yaml", "{seeds: 1, datasets: box, methods: pca, metrics: mcc}")
+    run(sweep, tmp_path / "out", report=True)
+    run(tmp_path / "out/s/sweep.resolved.yaml", tmp_path / "out")
+    assert (tmp_path / "out/s/report.html").exists()
+    run(write(sweep, sweep.read_text().replace("1", "2")), tmp_path / "out")
+    assert not (tmp_path / "out/s/report.html").exists() and "is removed" in caplog.text

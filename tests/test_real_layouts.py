@@ -58,6 +58,14 @@ def test_a_row_of_sums_is_left_out_in_any_language(tmp_path, label, caplog):
     assert "row 1 is left out" in caplog.text
 
 
+def test_an_unlabelled_row_of_means_is_left_out_but_the_centre_of_a_grid_is_not(tmp_path):
+    table = pd.DataFrame({"x": np.arange(21) / 4, "y": np.arange(21) % 4})
+    path = write(tmp_path / "t.csv", table.to_csv(index=False) + "2.5,1.4286\n")
+    pd.testing.assert_frame_equal(read_table(path), table)
+    write(path, table[:20].to_csv(index=False) + "2.375,1.5\n")
+    assert len(read_table(path)) == 21
+
+
 def test_labels_in_a_first_row_do_not_make_it_a_header(tmp_path):
     assert len(read_table(write(tmp_path / "t.csv", "cube,1.5\nball,2.5\ncube,0.5\n"))) == 3
 

@@ -1,6 +1,7 @@
 """Any data set, with the leaderboard's own split, for a training loop of the user's own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.layouts import in_usual_layout
-from ..data.dataset import Dataset
+from ..data.dataset import Dataset, Stored
 from ..data.opened import DataSpec, OpenDataset
 from ..plugins.loading import load_class
 from ..sweep.axes import axes_of, combinations, count
@@ -26,6 +27,12 @@ class Split:
         self._spec = spec
         data = self.opened
         self.factors, self.shape = data.factors, data.shape
+        if isinstance(data.dataset, Stored):  # whose files do not state ranges
+            columns = zip(data.factors, data.values[:, data.scored_columns].T, strict=True)
+            self.factors = [
+                f if f.size else replace(f, low=float(own.min()), high=float(own.max()))
+                for f, own in columns
+            ]
         rows = data.training_rows
         if data.correlation:
             # A fixed draw by the rows' weights, so that any sampler meets the correlation.
@@ -45,18 +52,21 @@ class Split:
 
 
 class Rows(torch.utils.data.Dataset):
-    """As a method meets them: vectors standardised, and pictures (C, H, W) within [0, 1]."""
+    """As a method meets them: vectors standardised, and pictures (C, H, W) within [0, 1].
+
+    `rows` are their places in the data that they come from.
+    """
 
     def __init__(self, split: Split, rows: np.ndarray, is_scored: bool) -> None:
-        self._split, self._rows, self._is_scored = split, rows, is_scored
+        self._split, self.rows, self._is_scored = split, rows, is_scored
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
     def __getitem__(self, index: Any) -> tuple[Tensor, Tensor]:
         """One row, or for a slice or a list of positions several."""
         data, positions = self._split.opened, self._positions[index]
-        rows = np.atleast_1d(self._rows[positions])
+        rows = np.atleast_1d(self.rows[positions])
         if data.is_random and self._is_scored:
             x = self._with_fixed_noise[np.atleast_1d(positions)]
         else:
@@ -83,7 +93,7 @@ class Rows(torch.utils.data.Dataset):
 
     @cached_property
     def _with_fixed_noise(self) -> Tensor:
-        return torch.cat(list(self._split.opened.examples(self._rows)))
+        return torch.cat(list(self._split.opened.examples(self.rows)))
 
 
 def dataset(name: str | type, /, *, plugins: str | Path = ".", **options: Any) -> Split:

@@ -52,7 +52,9 @@ class Model:
             if data.ndim == 4 and data.shape[1:] != shape:
                 data = data.permute(0, 3, 1, 2)
         if data.shape[1:] != shape:
-            raise InputError(f"expected examples of shape {shape}, not {tuple(x.shape)}")
+            raise InputError(
+                f"expected a batch of shape (B, {', '.join(map(str, shape))}), not {tuple(x.shape)}"
+            )
         batches = (((batch - self.offset) / self.scale).float() for batch in data.split(BATCH))
         return _like(x, encode(self._instance, batches))
 

@@ -52,11 +52,15 @@ def _run(file: SweepFile, options: Namespace) -> int:
 
 
 def _debug(file: SweepFile, options: Namespace) -> int:
+    from bdb import BdbQuit
+
     from ..api.running import plan_file
     from ..runner.debugging import debug
 
     try:
         debug(plan_file(file), options.device)
+    except BdbQuit:
+        return 1
     except InputError as error:
         if error.__cause__:  # a plug-in raised it, and its author wants the traceback
             raise error.__cause__ from None

@@ -30,7 +30,8 @@ def main(options: Namespace) -> int:
     if options.clean and found.unused:
         print("\nNo sweep uses these:")
         print_table(console, ["method", "runs", "size", "newest"], _by_method(store, found.unused))
-        if not (options.yes or _confirmed()):
+        are_only_locks = all(path.suffix == ".lock" for path in found.unused)
+        if not (options.yes or are_only_locks or _confirmed()):
             print("Nothing was removed or forgotten. --yes removes without asking.")
             return 1
         # A sweep may have started to use some of them while the question waited.

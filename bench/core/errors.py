@@ -27,7 +27,7 @@ class WrongReturn(TypeError):
         if hasattr(found, "shape"):
             is_tensor = type(found).__module__.startswith("torch")
             shape = f"shape {tuple(found.shape)}"
-            what = shape if is_tensor else f"{shape} as {what}"
+            what = f"a tensor of {shape}" if is_tensor else f"{shape} as {what}"
         name = getattr(function, "__name__", type(function).__name__)
         super().__init__(f"{_place_of(function)}{name}() must return {wanted}, {link} {what}")
 

@@ -24,7 +24,8 @@ def curves_table(manifest: Manifest, store: Store) -> pd.DataFrame:
     stepping, training = {m.label for m in manifest.methods if m.takes_steps}, underway(store)
     rows: list[dict[str, Any]] = []
     for setting in manifest.settings:
-        if setting.method not in stepping or not (is_small or setting.train.get("score_every")):
+        every = setting.train.get("score_every")
+        if setting.method not in stepping or not (is_small or every):
             continue
         place = {"dataset": setting.dataset, "method": setting.method, "params": setting.params}
         score_keys = manifest.dataset(setting.dataset).score_keys.values()
@@ -33,7 +34,7 @@ def curves_table(manifest: Manifest, store: Store) -> pd.DataFrame:
             progress, run = training.get(key), store.intact_run(key)
             # A command that was killed may have left the progress of a run that has since ended.
             if run and (progress is None or progress.step <= run.step):
-                progress = _whole(run, store.arrays(key, "curve/"), score_keys)
+                progress = _whole(run, store.arrays(key, "curve/"), score_keys, every)
             found = rows_of(progress, setting.train["steps"]) if progress else {}
             rows += [place | {"seed": seed, "step": step} | own for step, own in found.items()]
     table = pd.DataFrame(rows)
@@ -56,12 +57,13 @@ def rows_of(progress: Progress, steps: int, whole_spans: bool = False) -> dict[i
     return rows
 
 
-def _whole(run: Run, curves: dict[str, Any], score_keys: Any) -> Progress:
+def _whole(run: Run, curves: dict[str, Any], score_keys: Any, every: int | None) -> Progress:
+    along = [point for point in run.along if every and point.step % every == 0]
     scores = {name: v for key in score_keys for name, v in run.scores.get(key, {}).items()}
     return Progress.model_construct(
         step=run.step,
         curves={name.removeprefix("curve/"): _short(curve) for name, curve in curves.items()},
-        along=[*run.along, Point(step=run.step, model_seed=run.kept_seed, scores=scores)],
+        along=[*along, Point(step=run.step, model_seed=run.kept_seed, scores=scores)],
     )
 
 

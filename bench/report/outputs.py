@@ -44,6 +44,12 @@ class Outputs:
             (self.store.out / n).exists() for n in written.files
         )
 
+    def has_report_of(self, tables: dict[str, bytes]) -> bool:
+        """Whether a whole report was written from these very tables."""
+        written = self.written
+        are_same = all(written.files.get(n) == [_checksum(c)] for n, c in tables.items())
+        return are_same and bool(written.made_from) and self.are_current(written.made_from)
+
     def replace(self, contents: dict[str, bytes], made_from: str = "", only: bool = True) -> None:
         """With `only`, our earlier files that are not among `contents` are removed."""
         with self.store.lock("outputs"):
@@ -51,9 +57,7 @@ class Outputs:
             users = {name for name in {*contents, *written.files} if self._is_users(name, written)}
             for name in sorted(users & contents.keys()):
                 log.warning("%s is not disbench's, so it is left as it is", self.store.out / name)
-            new = {
-                n: [hashlib.sha256(c).hexdigest()] for n, c in contents.items() if n not in users
-            }
+            new = {n: [_checksum(c)] for n, c in contents.items() if n not in users}
             # Noted first, so that a file is still known as ours after a crash at any point.
             both = written.files | {n: written.files.get(n, []) + sums for n, sums in new.items()}
             self.store.write(self.path, Written(files=both))
@@ -70,3 +74,7 @@ class Outputs:
         if not path.is_file():
             return path.exists()
         return files.file_digest(path) not in written.files.get(name, [])
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,6 +1,7 @@
 """From a stored sweep to all of its output files."""
 
 import json
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -18,6 +19,7 @@ from .outputs import Outputs
 from .paper_table import PaperTable
 from .resolved import resolved_sweep
 
+log = logging.getLogger("disbench")
 HARNESS = Path(__file__).parent.parent
 RESOLVED = "sweep.resolved.yaml"
 WORKER_IDLE_SECONDS = 2  # so that none outlives a command that was killed
@@ -33,6 +35,8 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
         f"{name}_settings.csv": exports.to_csv(tables.settings),
         f"{name}_leaderboard.csv": exports.to_csv(tables.leaderboard),
     }
+    if not report and outputs.has_report_of(contents):
+        return tables
     code = sorted(
         path for stage in ("report", "leaderboard") for path in (HARNESS / stage).glob("*.*")
     )
@@ -48,6 +52,8 @@ def publish(manifest: Manifest, store: Store, jobs: int, report: bool = True) ->
         resolved = f"{name}/{RESOLVED}"
         if (store.out / resolved).exists():  # it may be the very file that is being run
             contents[resolved] = resolved_sweep(own, tables.runs).encode()
+        if not report and f"{name}/report.html" in outputs.written.files:
+            log.warning("the earlier report is removed as out of date; `disbench report` renews it")
         # The tables first: they must not wait for, or depend on, the figures.
         outputs.replace(contents, only=not report)
         if report:

@@ -128,7 +128,7 @@ class Dispatcher:
                 None if one.run.stopped_at is None else self.plan.manifest.time_limit
             )
             if not self._is_stored(key):
-                self.store.save_run(key, one.run, one.arrays)
+                self._keep(key, one)
             if one.warning:
                 self._not_reloadable.add(key)
                 self._say_once(label, "reloading", one.warning)
@@ -138,6 +138,15 @@ class Dispatcher:
         if not parts:
             self.tracker.advance(self.stacker.cost(stack.runs))
         return parts
+
+    def _keep(self, key: str, one: Finished) -> None:
+        """A whole run is never replaced, since another sweep's tables may rest on it."""
+        earlier = self.store.reusable_run(key)
+        if earlier and earlier.status == "ok" and earlier.stopped_at is None:
+            with self.store.editing(self.store.path("runs", key), earlier) as stored:
+                stored.take_points_of(one.run)
+        else:
+            self.store.save_run(key, one.run, one.arrays)
 
     def _last_segment(self, job: TrainingJob, worker: Worker) -> Segment:
         """It holds the finished runs, or says why the stack was not trained."""

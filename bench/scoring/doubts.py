@@ -18,8 +18,8 @@ def doubts_about(sample: Sample, rows: np.ndarray | None = None) -> list[str]:
         listed = ", ".join(str(row + 1) for row in strays[:MOST_LISTED])
         more = f" and {len(strays) - MOST_LISTED} more" if len(strays) > MOST_LISTED else ""
         doubts.append(
-            f"values far outside all others are clipped in row {listed}{more}, "
-            "except for a metric with `outliers: keep`."
+            f"values lie far outside all others in row {listed}{more}. A metric clips them, "
+            "unless it has `outliers: keep`."
         )
     return doubts
 

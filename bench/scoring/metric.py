@@ -11,7 +11,7 @@ from ..core.errors import InputError, WrongReturn
 from ..core.factors import Factor
 from ..plugins.options import Configurable
 from .information import BINS, binned, entropy, mutual_information
-from .strays import clip_strays, in_rare_classes
+from .strays import clip_strays, rare_classes
 
 if TYPE_CHECKING:
     from .decoder import Decoder
@@ -60,8 +60,8 @@ class Sample:
     def _clip_strays(self) -> list[int]:
         kinds = [factor.kind for factor in self.factors]
         measured = [self.values[:, n] for n, kind in enumerate(kinds) if kind != "categorical"]
-        columns, exempt = [*self.codes.T, *measured], in_rare_classes(self.values)
-        return sorted({int(row) for column in columns for row in clip_strays(column, exempt)})
+        columns, classes = [*self.codes.T, *measured], rare_classes(self.values)
+        return sorted({int(row) for column in columns for row in clip_strays(column, classes)})
 
     @cached_property
     def unclipped(self) -> "Sample":

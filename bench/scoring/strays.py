@@ -7,25 +7,29 @@ HANDFUL = 10
 OF_WIDTH = 0.5
 OF_TAIL = 8  # so that a long, smooth tail such as a log-normal's is left alone
 OF_GAP = 1.5  # so that a quantised column's next level is left alone
+OF_CLASS = 3  # times as far out as most of its rare class, beyond which a value is alone
 
 
 def handful_of(rows: int) -> int:
     return min(max(HANDFUL, rows // 1000), rows // 50)
 
 
-def in_rare_classes(values: np.ndarray) -> np.ndarray:
-    """The rows that share a rare value of some factor. To lie far out is then their meaning."""
-    rare = np.zeros(len(values), bool)
+def rare_classes(values: np.ndarray) -> list[np.ndarray]:
+    """For each rare value of some factor, the rows that share it."""
+    found = []
     for column in values.T:
         _, classes, counts = np.unique(column, return_inverse=True, return_counts=True)
         is_rare = (counts > 1) & (counts <= handful_of(len(values)))
         if counts[~is_rare & (counts > 1)].sum() >= len(values) / 2:  # it has classes at all
-            rare |= is_rare[classes]
-    return rare
+            found += [np.flatnonzero(classes == number) for number in np.flatnonzero(is_rare)]
+    return found
 
 
-def clip_strays(column: np.ndarray, exempt: np.ndarray) -> np.ndarray:
-    """Move each stray, in place, to the farthest value that is none. Returns their rows."""
+def clip_strays(column: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
+    """Move each stray, in place, to the farthest value that is none. Returns their rows.
+
+    A value that lies far out together with its rare class is none, since that is its meaning.
+    """
     most = handful_of(len(column))
     if not most or not np.isfinite(column).all():
         return np.array([], int)
@@ -35,7 +39,11 @@ def clip_strays(column: np.ndarray, exempt: np.ndarray) -> np.ndarray:
     tail = 9 * most
     low = bulk[0] - max(least_reach, OF_TAIL * (bulk[tail] - bulk[0]))
     high = bulk[-1] + max(least_reach, OF_TAIL * (bulk[-1] - bulk[-1 - tail]))
-    is_stray = ((column < low) | (column > high)) & ~exempt
+    is_stray = (column < low) | (column > high)
+    for rows in classes if is_stray.any() else []:
+        distances = np.abs(column[rows] - bulk[len(bulk) // 2])
+        usual = np.quantile(distances, 0.5, method="lower")
+        is_stray[rows[distances <= OF_CLASS * usual]] = False
     if is_stray.any():
         kept = column[~is_stray]
         column.clip(kept.min(), kept.max(), out=column)

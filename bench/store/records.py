@@ -164,6 +164,8 @@ class Run(Document):
     score_errors: dict[str, str] = {}
     peers: dict[str, str] = {}  # by score key: a digest of the seeds that it was compared with
     along: list[Point] = []
+    # The other values of `score_every` for which it was trained again, and `along` has points.
+    also_scored_every: list[int] = []
     # The step at which it ran out of time, and the limit, if it did.
     stopped_at: int | None = None
     time_limit: float | None = None
@@ -172,6 +174,17 @@ class Run(Document):
     @property
     def step(self) -> int:
         return self.train["steps"] if self.stopped_at is None else self.stopped_at
+
+    def was_scored_every(self, steps: int) -> bool:
+        return steps in (self.train.get("score_every"), *self.also_scored_every)
+
+    def take_points_of(self, twin: "Run") -> None:
+        """`twin` is this run, trained again to be scored along its way."""
+        points = {point.step: point for point in (*twin.along, *self.along)}
+        self.along = [points[step] for step in sorted(points)]
+        every = twin.train.get("score_every")
+        if every and twin.status == "ok" and twin.stopped_at is None:
+            self.also_scored_every.append(every)
 
     @property
     def kept_seed(self) -> int:

@@ -95,7 +95,7 @@ def declared_supervision(options: dict[str, Any]) -> Sees:
 
 
 def files_by_seed(
-    options: dict[str, Any], dataset: str, rows: int, seeds: list[int], folder: Path
+    options: dict[str, Any], dataset: str, rows: int, seeds: list[int], folder: Path, is_trial: bool
 ) -> dict[str, str]:
     """One model is one run, so it takes the first seed. Several take the seeds in their order."""
     given = options.get("codes", options.get("checkpoint"))
@@ -107,7 +107,7 @@ def files_by_seed(
     ]
     if "codes" in options and not paths:
         raise InputError("`codes` names no file")
-    if len(paths) > len(seeds):
+    if len(paths) > len(seeds) and not is_trial:
         raise InputError(f"it has {len(paths)} files, and the sweep only {len(seeds)} seeds")
     first_with: dict[str, Path] = {}
     for path in paths:

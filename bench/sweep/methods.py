@@ -225,7 +225,9 @@ def grid_of(method: MethodEntry, dataset: DatasetInfo, given: Axes, sweep: Sweep
     if issubclass(cls, External):
         with at(*place):
             rows, options = dataset.scored_rows, method.entry.options
-            files = external.files_by_seed(options, dataset.label, rows, seeds, sweep.folder)
+            files = external.files_by_seed(
+                options, dataset.label, rows, seeds, sweep.folder, sweep.is_trial
+            )
         own["files"], seeds = [files], seeds[: len(files) or 1]
         train = {key: values[:1] for key, values in train.items()}  # none of them reaches it
     return Grid(method, own, train, seeds, always_searches=bool(sweep.benchmark))

@@ -51,7 +51,7 @@ class Plan:
     def stored_run(self, store: Store, setting: Setting, key: str) -> Run | None:
         """The stored run, if it has all that this plan asks of it."""
         run, score_every = store.reusable_run(key), setting.train["score_every"]
-        if run is None or (score_every and run.train.get("score_every") != score_every):
+        if run is None or (score_every and not run.was_scored_every(score_every)):
             return None
         has_more_time = (self.manifest.time_limit or math.inf) > (run.time_limit or math.inf)
         return None if has_more_time else run

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from ..core.errors import InputError, WrongReturn
 from .method import Method
 
+CHANCE_DEVIATIONS = 6  # beyond which a correlation is no accident, even among a million
+
 
 class External(Method):
     """The user's function gives its encoder, or else its codes are read from files."""
@@ -47,6 +49,22 @@ def codes_from(file: Path, rows: int) -> np.ndarray:
             "rows. Encode those of `disbench.dataset(...).scored`, in their order."
         )
     return codes.astype(np.float32)
+
+
+def require_scored_order(codes: np.ndarray, values: np.ndarray, rows: np.ndarray) -> None:
+    """Scored rows are shuffled, so codes in the data's own order would score as noise."""
+    as_given, in_own_order = (_closest_link(codes, v) for v in (values, values[np.argsort(rows)]))
+    if in_own_order > max(2 * as_given, CHANCE_DEVIATIONS / np.sqrt(len(codes))):
+        raise InputError(
+            "the codes follow the order of the data's own rows, and the scored rows are shuffled. "
+            "Save `codes[disbench.dataset(...).scored.rows]` in their place."
+        )
+
+
+def _closest_link(codes: np.ndarray, values: np.ndarray) -> float:
+    """The largest correlation between a latent and a factor."""
+    latents, factors = ((x - x.mean(0)) / x.std(0).clip(1e-30) for x in (codes, values))
+    return float(np.abs(latents.T @ factors).max(initial=0)) / len(codes)
 
 
 def _as_codes(output: Any, rows: int, make: Callable[..., Any]) -> Tensor:

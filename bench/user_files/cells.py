@@ -77,7 +77,8 @@ def without_summary_rows(
         # Only at the foot or the head of the table, since "max" may be somebody's name.
         at_an_end = is_lone[::-1].cummin()[::-1] | is_lone.cummin()
         if (is_summary := at_an_end | labels.str.fullmatch(r"(?i)sub-?total\b.*")).any():
-            frame = left_out(frame.index[is_summary], f"is labelled {labels[is_summary].iloc[0]!r}")
+            named = " or ".join(map(repr, labels[is_summary].unique()[:MOST_SUMMARY_ROWS]))
+            frame = left_out(frame.index[is_summary], f"is labelled {named}")
     # A note fills only the first cell of its row.
     is_note = frame.iloc[:, 1:].isna().all(axis=1)[::-1].cummin()[::-1]
     notes = [cell for cell in frame.iloc[:, 0][is_note] if not NUMBER.fullmatch(str(cell))]
@@ -107,6 +108,8 @@ def _summary_in_last_row(frame: pd.DataFrame, decimal: str | None) -> str:
             above, last = numbers.iloc[:-1], numbers.iloc[-1]
             are_sums.append(np.isclose(above.sum(), last, rtol=1e-3))
             are_means.append(np.isclose(above.mean(), last, rtol=1e-3))
+            # Such as 2.61 below whole numbers. The centre of a grid of them ends in .5 or .0.
+            has_new_label |= bool((above % 1 == 0).all() and last % 0.5)
             stands_out |= abs(last) > above.abs().max()
             if not (all(are_sums) or all(are_means)):
                 return ""

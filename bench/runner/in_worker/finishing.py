@@ -16,7 +16,7 @@ from ...plugins.file_options import require_same_files
 from ...scoring.decoder import Decoder
 from ...scoring.metric import Sample
 from ...train.arrays import in_group, to_bytes
-from ...train.external import External
+from ...train.external import External, require_scored_order
 from ...train.instance import Instance
 from ...train.method import has_decoder
 from ...train.saved_model import decode, encode, load_model, prior, save_model
@@ -72,7 +72,10 @@ def codes_of(instance: Instance, data: OpenDataset) -> Tensor:
     if not isinstance(instance.model, External):
         return encode(instance, data.examples(data.scored_rows))
     with instance.running():
-        return instance.model.codes_of(data.examples(data.scored_rows), len(data.scored_rows))
+        codes = instance.model.codes_of(data.examples(data.scored_rows), len(data.scored_rows))
+    if type(instance.model).make_encoder is None:
+        require_scored_order(codes.numpy(), data.scored_values, data.scored_rows)
+    return codes
 
 
 def sample_of(codes: Tensor, data: OpenDataset, decoder: Decoder | None) -> Sample:
