@@ -18,7 +18,7 @@ baselines:
   beta_vae: {beta: [0.5, 1, 2]}
   dip_vae: {strength: [1, 5, 20], reconstruction_weight: 4}
   factor_vae: {gamma: [10, 20, 40], reconstruction_weight: 4}
-  gdrae: {s_norm: [0.01, 0.1, 1]}
+  gdrae: {ortho: [6.25, 25, 100]}
   gdrae_flow: {capacity: [0.75, 2.5, 7.5]}
   gdrae_plus: {independence: [3, 6, 12]}
   grae: {beta: [0.5, 1, 2]}

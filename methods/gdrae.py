@@ -17,16 +17,16 @@ class GDRAE(BoxAutoencoder):
     citation = "Pan, Niu and Zhang 2023, Eq. 9"
     stackable = True
     grid = {
-        "s_norm": by_data(images=[0.01, 0.1, 1], vectors=[0.003, 0.01, 0.03]),
-        "ortho": by_data(images=by_pixels([1.6, 16]), vectors=[0.003, 0.03]),
+        "s_norm": by_data(images=[0.001, 0.01, 0.1], vectors=[0.003, 0.01, 0.03]),
+        "ortho": by_data(images=by_pixels([25, 100]), vectors=[0.003, 0.03]),
     }
 
     reconstruction_weight: NonNegativeFloat = 1.0
-    s_norm: NonNegativeFloat = by_data(images=0.1, vectors=0.01)
-    ortho: NonNegativeFloat = by_data(images=by_pixels(1.6), vectors=0.003)
-    bound: NonNegativeFloat = by_data(images=by_pixels(16.0), vectors=1.0)
+    s_norm: NonNegativeFloat = 0.01
+    ortho: NonNegativeFloat = by_data(images=by_pixels(100.0), vectors=0.003)
+    bound: NonNegativeFloat = by_data(images=by_pixels(1000.0), vectors=1.0)
     bound_form: Literal["staged", "norm", "hinge"] = "staged"  # "norm" is Eq. 7
-    latent_noise: NonNegativeFloat = by_data(images=0.1, vectors=0.05)
+    latent_noise: NonNegativeFloat = by_data(images=0.01, vectors=0.05)
     points: PositiveInt = by_data(images=16, vectors=32)  # of the box, for the Jacobian terms
 
     def build(self) -> None:

@@ -27,7 +27,7 @@ from disbench.bench.train.plain import Plain
 from disbench.bench.train.saved_model import encode
 from disbench.bench.train.trainer import Trainer
 
-KEPT_FIELDS = {"seed", "status", "error", "seconds", "parameters", "precision", "engine"}
+KEPT_FIELDS = {"seed", "status", "error", "seconds", "parameters", "precision", "engine", "device"}
 PROBE_STEPS, PROBE_ROWS = 6, 600
 PROBE_TOLERANCE = 2e-3  # processors round differently, and training magnifies that
 DIGITS = 6

@@ -2,7 +2,7 @@
 
 python peers.py TOOL DATA.npz SEEDS STEPS BATCH [score]
 
-It prints the seconds spent training.
+It prints the seconds spent training each seed.
 """
 
 import os
@@ -138,16 +138,16 @@ def main(tool: str, path: str, seeds: str, steps: str, batch: str, score: str = 
     arrays = np.load(path)
     x, sizes = arrays["x"], tuple(len(np.unique(column)) for column in arrays["factors"].T)
     train = load_disent(sizes) if tool == "disent" else load_pythae() if tool == "pythae" else eager
-    training = 0.0
+    training = []
     for seed in range(int(seeds)):
         torch.manual_seed(seed)
         started = time.perf_counter()
         scoring = train(x, int(steps), int(batch))
-        training += time.perf_counter() - started
+        training.append(time.perf_counter() - started)
         if score:
             with torch.no_grad():
                 scoring()
-    print(f"\n{training}")
+    print("\n", *training)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
+PATH = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
 DISBENCH = [sys.executable, "-m", "disbench"]
 
 
@@ -25,7 +26,7 @@ def timed(*command: object, cores: int = 1, status: int = 0, **variables: str) -
             list(map(str, command)),
             stdout=output,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONPATH": str(ROOT)} | variables,
+            env=os.environ | {"PYTHONPATH": PATH} | variables,
             preexec_fn=lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores]),
         )
         _, ending, usage = os.wait4(process.pid, 0)

@@ -7,6 +7,7 @@ tool one GPU and every core.
 """
 
 import argparse
+import math
 import os
 import shutil
 import tempfile
@@ -25,6 +26,7 @@ from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
 from disbench.bench.runner.in_worker.gpu import WORKERS_PER_GPU
 from disbench.bench.runner.processes import ENVIRONMENT
+from disbench.bench.store.store import Store
 
 
 class Work(NamedTuple):
@@ -37,6 +39,8 @@ class Work(NamedTuple):
     metrics: tuple[str, ...] = ("active_latents",)
     gpu: bool = False
     methods: tuple[str, ...] = ("beta_vae", "own_vae")
+    # A peer trains one seed after the other, so the rest can be counted as its fastest of these.
+    peer_seeds: int | None = None
 
 
 def pictures(size: int, steps: int, batch: int = 64) -> Work:
@@ -55,7 +59,7 @@ WORK = {
     "48-odd": pictures(48, 300, batch=24),
     "grey": Work("sprites", {"vary": ["scale", "x", "y"]}, 1, 200, 64, ("disent", "eager")),
     "sweep": Work(*ROOMS, 1, 1000, 64, ("disent",), ("mig", "dci"), methods=SHIPPED),
-    "gpu": Work(*ROOMS, 10, 2000, 64, ("disent",), gpu=True, methods=SHIPPED),
+    "gpu": Work(*ROOMS, 10, 1000, 64, ("disent",), gpu=True, peer_seeds=2),
 }
 CORES = len(os.sched_getaffinity(0))
 FIRST_GPU = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
@@ -93,9 +97,14 @@ def run_disbench(
         options += ["--device", "cuda" if work.gpu else "cpu"]
         variables = hardware(work) | {"DISBENCH_HOME": str(folder)}
         whole = timed(*DISBENCH, "run", folder / "s.yaml", *options, cores=jobs, **variables)
-        training = pd.read_csv(Path(out) / "s_runs.csv")["seconds"].sum()
-        # A GPU's workers train at the same time, and each reports the time that passed.
-        return whole.seconds, training / min(jobs, WORKERS_PER_GPU) if work.gpu else training
+        runs = pd.read_csv(Path(out) / "s_runs.csv")
+        if not work.gpu:
+            return whole.seconds, runs["seconds"].sum()
+        # A GPU's workers train their stacks at the same time, in as many rounds as that takes.
+        sizes = [Store(Path(out)).run(key).stack for key in runs["run"]]
+        stacks = round(sum(1 / size for size in sizes))
+        rounds = math.ceil(stacks / min(jobs // 2, WORKERS_PER_GPU))
+        return whole.seconds, rounds * runs["seconds"].sum() / stacks
 
 
 def run_quick_start(jobs: int) -> float:
@@ -106,10 +115,14 @@ def run_quick_start(jobs: int) -> float:
 
 def run_peer(tool: str, work: Work, folder: Path, python: str) -> tuple[float, float]:
     scoring = ["score"] if "dci" in work.metrics else []
-    arguments = [tool, folder / "data.npz", work.seeds, work.steps, work.batch, *scoring]
+    seeds = work.peer_seeds or work.seeds
+    arguments = [tool, folder / "data.npz", seeds, work.steps, work.batch, *scoring]
     cores, variables = CORES if work.gpu else 1, ENVIRONMENT | hardware(work)
     whole = timed(python, ROOT / "speed/peers.py", *arguments, cores=cores, **variables)
-    return whole.seconds, float(whole.output.split()[-1])
+    each = [float(seconds) for seconds in whole.output.splitlines()[-1].split()]
+    others = (work.seeds - seeds) * min(each)
+    print(f"{tool} trained its seeds in {', '.join(f'{seconds:.1f}' for seconds in each)} s")
+    return whole.seconds + others, sum(each) + others
 
 
 def compare(name: str, folder: Path, python: str, repeats: int, steps: int | None) -> None:

@@ -2,7 +2,7 @@ import os
 
 # The suite runs on several processes, which must not each claim every core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-# Every test runs on the CPU, but for the one that hands this to a command of its own.
+# Every test runs on the CPU, but for those that hand this to a command of their own.
 os.environ.setdefault("DISBENCH_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 

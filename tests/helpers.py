@@ -74,7 +74,8 @@ def write_method(folder, name="mine", body="", extra=""):
 
 
 def environment():
-    return os.environ | {"PYTHONPATH": str(ROOT)}
+    path = filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
 
 
 def command(*arguments, cwd, **options):

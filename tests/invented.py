@@ -43,6 +43,7 @@ def invented(scores, datasets=("sector",), errors=(1,) * 9, titles=None, **keys)
                     "reconstruction": errors[number] * (2.0 - value),
                     "seconds": 1.0,
                     "parameters": 1,
+                    "device": "cpu",
                     "search": False,
                     "shipped": False,
                     FAILED_SCORES: set(manifest.scores) if failed else set(),

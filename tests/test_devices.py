@@ -5,15 +5,18 @@ reading one raises, so a step that runs on it has no stray tensor and never wait
 Elsewhere, workers that are told of a GPU train on the CPU in its place.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import threading
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 from helpers import (
+    AUTOENCODER,
     COMMAND,
     call_here,
     cli,
@@ -94,8 +97,9 @@ def simulated(monkeypatch):
     class Checked(workers.Worker):
         def call(self, job, seconds=None):
             own = faults[self.gpu]
-            if own and (fault := own.pop(0)):
+            if job is gpu.prepare_gpu and own and (fault := own.pop(0)):
                 raise fault
+            return self.gpu == "3"  # whether it has bfloat16
 
     monkeypatch.setattr(devices, "Worker", Checked)
     monkeypatch.setattr(process, "prepare_gpu", lambda: None)
@@ -110,9 +114,9 @@ def simulated(monkeypatch):
         "disbench.bench.runner.in_worker.training.training_data",
         lambda data, sees, device: Feed(data, sees),
     )
-    devices.workers_admitted.cache_clear()
+    devices.checked.cache_clear()
     yield faults
-    devices.workers_admitted.cache_clear()
+    devices.checked.cache_clear()
 
 
 @pytest.mark.parametrize("room", [0, 2**30])
@@ -207,7 +211,9 @@ def test_the_check_notices_a_device_that_computes_otherwise(monkeypatch):
 
 
 def test_gpus_take_the_large_networks_and_cores_the_rest(tmp_path, simulated):
-    simulated["5"] += [None, workers.JobFailed("busy or unavailable")]  # it admits one process
+    simulated["5"] += [None] + [
+        workers.JobFailed("busy or unavailable")
+    ] * 3  # it admits one process
     sweep = {"seeds": 30, "datasets": PICTURES | {"sector": None}, "methods": ["beta_vae", "pca"]}
     planned = plan(sweep | {"metrics": "mig"})
     execution = Execution(planned, Store(tmp_path), 16)
@@ -221,23 +227,25 @@ def test_gpus_take_the_large_networks_and_cores_the_rest(tmp_path, simulated):
     assert sum(len(s.runs) for s in stacks if s.device == "cpu") == 90
     with execution.crews() as crews:
         seen = [[w.gpu for w in c.workers] for c in (crews.gpu, crews.cpu)]
-    assert seen == [["3", "5", "3"], [""] * 13]
+    assert seen == [["3", "5", "3", "3", "3"], [""] * 11]
     stacks = Execution(planned, Store(tmp_path), 16, device="cuda").backlog().stacks
     assert sum(len(s.runs) for s in stacks if s.device == "cuda") == 60
 
 
 def test_a_gpu_that_fails_its_check_is_left_out(tmp_path, simulated, caplog):
     no_kernel = workers.JobFailed("AcceleratorError: no kernel image is available\nSearch for it")
-    simulated["3"] += [no_kernel] * 3
-    simulated["5"] += [workers.WorkerLost("SIGSEGV")] * 2
+    simulated["3"] += [no_kernel] * 12
+    simulated["5"] += [workers.WorkerLost("SIGSEGV")] * 8
     sweep = SMALL | {"seeds": 1, "datasets": PICTURES, "methods": "ae"}
     with pytest.raises(InputError, match="GPU 3 cannot be used.*no kernel image"):
         run(sweep, tmp_path, device="cuda")
     runs = run(sweep, tmp_path).runs
     assert Store(tmp_path).run(runs["run"][0]).device == "cpu"
     assert "no kernel image is available. Training uses the CPU." in caplog.text
-    assert run(sweep, tmp_path).runs.equals(runs) and simulated["3"] == [no_kernel]  # not checked
-    assert devices.gpus_for_workers("auto") == ["5", "5"] and "the other GPUs" in caplog.text
+    assert (
+        run(sweep, tmp_path).runs.equals(runs) and simulated["3"] == [no_kernel] * 4
+    )  # not checked
+    assert devices.gpus_for_workers("auto") == ["5"] * 4 and "the other GPUs" in caplog.text
 
 
 def test_cuda_must_be_there_when_it_is_asked_for(tmp_path):
@@ -275,7 +283,7 @@ def test_convolutions_are_stacked_only_where_that_is_faster(
 
 def test_cores_score_while_the_gpu_trains(tmp_path, simulated, monkeypatch):
     del simulated["5"]
-    simulated["3"] += [None, workers.JobFailed("busy")]
+    simulated["3"] += [None] + [workers.JobFailed("busy")] * 3
     sweep = SMALL | {
         "seeds": 2,
         "datasets": PICTURES,
@@ -327,10 +335,50 @@ def test_the_gpu_command_covers_every_method_and_compares_every_step(tmp_path):
     assert gpu_report.loss_differences(faster, usual).min() > gpu_report.TOLERANCE
 
 
-@pytest.mark.skipif(not (torch.version.cuda and shutil.which("nvidia-smi")), reason="no GPU")
-def test_a_real_gpu(tmp_path):
+needs_gpu = pytest.mark.skipif(
+    not (torch.version.cuda and shutil.which("nvidia-smi")), reason="no GPU"
+)
+
+
+def on_the_gpu(*arguments, cwd):
     shown = environment() | {"CUDA_VISIBLE_DEVICES": os.environ["DISBENCH_TEST_GPUS"]}
     done = subprocess.run(
-        [*COMMAND, "gpu"], cwd=tmp_path, env=shown, capture_output=True, text=True
+        [*COMMAND, *arguments], cwd=cwd, env=shown, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout + done.stderr
+    print(done.stdout, done.stderr)
+    assert done.returncode == 0
+
+
+@needs_gpu
+def test_the_gpu_command_on_a_real_gpu(tmp_path):
+    on_the_gpu("gpu", cwd=tmp_path)
+
+
+OWN_LOSSES = {
+    "solving": "(torch.linalg.slogdet(z.T @ z + torch.eye(z.shape[1]))[1] - 1).square()",
+    "drawing": "torch.nn.functional.dropout(z + torch.randn_like(z)).square().mean()",
+    "sorting": "z.sort(0).values.gather(1, z.argsort(1)).cumsum(0).square().mean()",
+    "branching": "z.square().mean() if z.mean() > 0 else z.abs().mean()",
+}
+
+
+@needs_gpu
+def test_a_users_plug_ins_on_a_real_gpu(tmp_path):
+    for name, loss in OWN_LOSSES.items():
+        body = f"        z = self.encoder(x)\n        x = x * (1 + 1e-3 * ({loss}).tanh())"
+        text = AUTOENCODER.format(extra="    stackable = True", body=body)
+        write(tmp_path / f"methods/{name}.py", text)
+    renderer = RENDERER.format(grid="torch.linspace(0, 1, 8)").replace("40", "1600")
+    write(
+        tmp_path / "datasets/mine.py",
+        renderer.replace('"b", "ordered", 1600', '"b", "ordered", 1400'),
+    )
+    train = {"steps": 40, "score_every": 20}
+    sweep = {"seeds": 2, "datasets": "mine", "methods": list(OWN_LOSSES), "metrics": "mcc"}
+    write(tmp_path / "s.yaml", json.dumps(sweep | {"train": train}))
+    on_the_gpu("run", "s.yaml", "--debug", cwd=tmp_path)
+    on_the_gpu("run", "s.yaml", "--no-report", "--jobs", "2", cwd=tmp_path)
+    runs = pd.read_csv(tmp_path / "results/s_runs.csv")
+    assert set(runs["device"]) == {"cuda"} and runs["mcc"].notna().all()
+    assert runs["engine"].tolist() == ["recorded"] * 6 + ["plain"] * 2
+    assert pd.read_csv(tmp_path / "results/s_curves.csv")["mcc"].count() == 16

@@ -15,6 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .devices import sent_to
+
 # Numbers are made for many steps at once, since seeding a generator costs more than a small draw.
 BLOCK_NUMBERS = 2**15
 MOST_BLOCK_STEPS = 256
@@ -96,6 +98,6 @@ class Noise:
                 for seed in self.seeds
             ]
             numbers = [draw.sample(steps, generator) for generator in generators]
-            stacked = torch.stack(numbers, dim=1).to(self.device, non_blocking=True)
+            stacked = sent_to(self.device, torch.stack(numbers, dim=1))
             held = self._blocks[stream] = (draw, block, stacked)
         return held[2][offset]

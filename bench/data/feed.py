@@ -1,6 +1,7 @@
 """Training batches, with what a method declares that it sees and nothing more."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from ..core.batch import Batch
 from ..core.blocks import in_blocks
+from ..core.devices import sent_to
 from ..core.errors import InputError
 from ..core.noise import PAIRS, ROWS, Draw, Noise, derived_seed
 from ..core.supervision import EXAMPLES, Labels, Neighbours, Pairs, Sees
@@ -18,6 +20,7 @@ from .pairs import PairSampler
 PAIRS_AT_ONCE = 4096  # for several steps, since a draw of few costs nearly as much
 # Small batches are made several at a time, while the code that makes them is in the cache.
 STEPS_AHEAD, VALUES_AHEAD = 32, 2**16
+EXAMPLES_AHEAD_ON_A_GPU, VALUES_AHEAD_ON_A_GPU = 2**12, 2**26
 MOST_LABELS = 1024
 TRIED_ROWS = 64
 MEAN_PIXEL_ERROR = 1e-4  # rounding may tip a pixel at an edge to its other side
@@ -52,31 +55,59 @@ class Feed:
         """One batch of `size` examples for each of the noise's seeds."""
         key = (tuple(noise.seeds), size, step)
         if key not in self._ready:
-            values = len(noise.seeds) * size * math.prod(self.shape)
-            count = 1 if self.renders else min(max(VALUES_AHEAD // values, 1), STEPS_AHEAD)
-            steps = range(step, step + count)
-            self._ready = {(*key[:2], s): self._batch(noise, s, size) for s in steps}
+            steps = self._steps_made_with(step, len(noise.seeds) * size)
+            drawn = [self.drawn(noise, s, size) for s in steps]
+            if self.renders_on_device or self.table is not None:
+                examples = self._made_on_device(np.stack(drawn))
+            else:
+                examples = [
+                    self._made_on_host(noise, *each) for each in zip(steps, drawn, strict=True)
+                ]
+            self._ready = {
+                (*key[:2], s): self._batch(noise, s, rows, x)
+                for s, rows, x in zip(steps, drawn, examples, strict=True)
+            }
         return self._ready.pop(key)
 
-    def _batch(self, noise: Noise, step: int, size: int) -> Batch:
-        data, drawn = self.data, self.drawn(noise, step, size)
-        if self.renders:
-            values = as_values(self._values(drawn))
-            values = self._sent(values) if self.renders_on_device else values
-            own = zip(values, noise.seeds, strict=True)
-            x = self._sent(torch.cat([data.rendered(block, seed, step) for block, seed in own]))
-        elif self.table is not None:
-            x = as_floats(self.table[self._sent(torch.from_numpy(data.position[drawn.ravel()]))])
-        else:
-            x = self._sent(data.observe(drawn.ravel()))
-            if isinstance(data.held, LargeMap):
-                data.held.read_ahead(self.drawn(noise, step + 1, size).ravel())
+    def _steps_made_with(self, step: int, examples: int) -> range:
+        """They are the same wherever training resumes, since their number may affect rounding."""
+        if self.renders and not self.renders_on_device:
+            return range(step, step + 1)
+        values = math.prod(self.shape)
+        if self.device == "cpu":
+            room = VALUES_AHEAD // values
+        else:  # where a call costs the host more than it costs the device
+            room = min(VALUES_AHEAD_ON_A_GPU // values, EXAMPLES_AHEAD_ON_A_GPU)
+        count = min(max(room // examples, 1), STEPS_AHEAD)
+        first = step - step % count
+        return range(first, first + count)
 
+    def _made_on_device(self, drawn: np.ndarray) -> Sequence[Tensor]:
+        """The examples of several steps, in one call. Nothing here depends on a seed."""
+        together = drawn.reshape(-1, *drawn.shape[3:])
+        if self.table is None:
+            x = self.data.render(self._sent(as_values(self._values(together))))
+        else:
+            x = as_floats(self.table[self._sent(torch.from_numpy(self.data.position[together]))])
+        return x.chunk(len(drawn))
+
+    def _made_on_host(self, noise: Noise, step: int, drawn: np.ndarray) -> Tensor:
+        data = self.data
+        if self.renders:
+            own = zip(drawn, noise.seeds, strict=True)
+            blocks = [data.rendered(as_values(self._values(d)), seed, step) for d, seed in own]
+            return self._sent(torch.cat(blocks))
+        x = self._sent(data.observe(drawn.ravel()))
+        if isinstance(data.held, LargeMap):
+            data.held.read_ahead(self.drawn(noise, step + 1, drawn.shape[1]).ravel())
+        return x
+
+    def _batch(self, noise: Noise, step: int, drawn: np.ndarray, x: Tensor) -> Batch:
         def numbers(stream: int, each: Draw) -> Tensor:
             whole_batch = Draw(each.kind, (drawn.shape[1], *each.shape))
             return noise.draw(step, stream, whole_batch).flatten(0, 1)
 
-        x = data.disturbed(x, numbers).unflatten(0, drawn.shape[:2])
+        x = self.data.disturbed(x, numbers).unflatten(0, drawn.shape[:2])
         labels = self._labels(drawn)
         return Batch(x, None if labels is None else self._sent(labels))
 
@@ -106,13 +137,13 @@ class Feed:
         return Batch(torch.cat(list(x))[None], self._labels(drawn[None]))
 
     def _values(self, drawn: np.ndarray) -> np.ndarray:
-        return drawn if drawn.ndim == 3 else self.data.values[drawn]
+        return drawn if self.pairs and self.pairs.renders else self.data.values[drawn]
 
     def _labels(self, rows: np.ndarray) -> Tensor | None:
         return torch.from_numpy(self.data.label_numbers[rows]) if self.has_labels else None
 
     def _sent(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.device, non_blocking=True)
+        return sent_to(self.device, tensor)
 
 
 def renders_alike(data: OpenDataset, device: str) -> bool:

@@ -53,7 +53,7 @@ def _scored(run: Run, metrics: dict[str, MetricInfo]) -> dict[str, Any] | None:
         scores |= run.scores.get(key, {})
         by_factor |= run.factor_scores.get(key, {})
     errors = [run.score_errors[key] for key in metrics if key in run.score_errors]
-    copied = ("seed", "seconds", "parameters", "precision", "engine")
+    copied = ("seed", "seconds", "parameters", "precision", "engine", "device")
     return {
         **scores,
         **{name: getattr(run, name) for name in copied},

@@ -64,4 +64,8 @@ def summary(manifest: Manifest, runs: pd.DataFrame) -> dict[str, Any]:
             f"{name}_worst": worst(values, default=np.nan),
             f"{name}_failed": int(has_failed(runs, name).sum()),
         }
-    return row | {"seconds": runs["seconds"].mean(), "parameters": int(runs["parameters"].max())}
+    return row | {
+        "seconds": runs["seconds"].mean(),
+        "parameters": int(runs["parameters"].max()),
+        "device": " and ".join(sorted(set(runs["device"]))),
+    }

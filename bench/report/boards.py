@@ -110,7 +110,7 @@ class Board:
                 seeds_cell(row),
                 Cell(standing(row, first)),
                 *(self.cell(row, score) for score in others),
-                Cell(f"{row['seconds']:.1f}", row["seconds"]),
+                seconds_cell(row),
             ]
             for row in self.rows
         ]
@@ -325,6 +325,11 @@ def unfinished_runs(unfinished: pd.DataFrame) -> Table:
         rows.append([Cell(method), Cell(dataset), *counts, Cell(farthest)])
     header = ["method", "data set", "under way", "waiting", "farthest step"]
     return Table(header, rows, ["Unfinished runs do not count in any score or rank."])
+
+
+def seconds_cell(row: Row) -> Cell:
+    where = {"cpu": "", "cuda": " on a GPU"}.get(row["device"], " partly on a GPU")
+    return Cell(f"{row['seconds']:.1f}{where}", row["seconds"])
 
 
 def tried_cell(row: Row) -> Cell:

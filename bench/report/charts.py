@@ -110,7 +110,8 @@ def sensitivity(
 def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
     methods = dict(list(runs.groupby("method", sort=False)))
     axes = panels(2, 2.3, sharey=True)
-    labels = {SQUARED_ERROR: "Reconstruction error", "seconds": "Training seconds"}
+    where = ", some on a GPU" if runs["device"].nunique() > 1 else ""
+    labels = {SQUARED_ERROR: "Reconstruction error", "seconds": f"Training seconds{where}"}
     for ax, (column, meaning) in zip(axes, labels.items(), strict=True):
         style: Any = {"markersize": 4, "alpha": 0.7, "mew": 0, "rasterized": len(runs) > 500}
         for method, group in methods.items():

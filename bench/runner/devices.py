@@ -5,11 +5,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
+from typing import NamedTuple
 
 import torch
 
 from ..core.errors import InputError
-from .in_worker.gpu import WORKERS_PER_GPU, name_and_memory, prepare_gpu, require_cuda
+from .in_worker.gpu import WORKERS_PER_GPU, gpu_has_bf16, name_and_memory, prepare_gpu, require_cuda
 from .workers import JobFailed, OutOfTime, Worker, WorkerLost
 
 log = logging.getLogger("disbench")
@@ -19,6 +20,11 @@ CHECK_SECONDS = 180.0
 
 class Unusable(Exception):
     """The GPU failed its check. The message says how."""
+
+
+class Checked(NamedTuple):
+    workers: int  # that can pass the check on the GPU at one time, up to the number that is wanted
+    has_bf16: bool
 
 
 def visible_gpus(device: str) -> list[str]:
@@ -33,16 +39,16 @@ def visible_gpus(device: str) -> list[str]:
 
 
 def gpus_for_workers(device: str) -> list[str]:
-    """A GPU's name for each worker that may train on it: every first one, then every second.
+    """A GPU's name for each worker that may train on it, taking the GPUs in turn.
 
     Under "auto", a GPU that fails its check is left out. Under "cuda", one must be left.
     """
     gpus, admitted, faults = visible_gpus(device), {}, []
     with ThreadPoolExecutor(max(len(gpus), 1)) as threads:
-        checks = {gpu: threads.submit(workers_admitted, gpu) for gpu in gpus}
+        checks = {gpu: threads.submit(checked, gpu) for gpu in gpus}
     for gpu, check in checks.items():
         try:
-            admitted[gpu] = check.result()
+            admitted[gpu] = check.result().workers
         except Unusable as reason:
             faults.append(f"GPU {gpu} cannot be used, because {reason}")
     if device == "cuda" and not admitted:
@@ -53,20 +59,17 @@ def gpus_for_workers(device: str) -> list[str]:
 
 
 @cache  # a failure is not kept, since the GPU may only have been busy
-def workers_admitted(gpu: str) -> int:
-    """How many workers can pass the check on it at one time, up to the number that is wanted.
-
-    It is made in workers, since a fault spoils a process and some GPUs admit only one.
-    """
+def checked(gpu: str) -> Checked:
+    """The check is made in workers, since a fault spoils a process and some GPUs admit only one."""
     with ExitStack() as running:
-        for admitted in range(WORKERS_PER_GPU):
-            worker = Worker(gpu)
+        workers = [Worker(gpu) for _ in range(WORKERS_PER_GPU)]
+        for worker in workers:
             running.callback(worker.stop)
-            if fault := _fault_of(worker):
-                if admitted:
-                    return admitted
-                raise Unusable(fault)
-    return WORKERS_PER_GPU
+        with ThreadPoolExecutor(WORKERS_PER_GPU) as threads:
+            faults = list(threads.map(_fault_of, workers))
+        if all(faults):
+            raise Unusable(faults[0])
+        return Checked(faults.count(""), workers[faults.index("")].call(gpu_has_bf16))
 
 
 def require_gpu_on(worker: Worker) -> None:

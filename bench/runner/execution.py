@@ -16,7 +16,7 @@ from ..store.store import Store
 from ..sweep.plan import Plan
 from .continuing import continuations
 from .crews import Crews, cluster_crews, local_crews, together
-from .devices import gpus_for_workers, require_gpu_on, visible_gpus
+from .devices import checked, gpus_for_workers, require_gpu_on, visible_gpus
 from .dispatch import Dispatcher
 from .progress import tracking
 from .scorer import Scorer
@@ -96,9 +96,12 @@ class Execution:
     def _check_gpus(self, untrained: Collection[str]) -> None:
         """Only for a sweep that will use them, since it takes some seconds."""
         if not self.cluster and any(map(self.stacker.wants_gpu, untrained)):
-            self.gpus = gpus_for_workers(self.stacker.device)[: self.jobs]
+            admitted = gpus_for_workers(self.stacker.device)
+            # Half of the cores are kept for scoring, unless that would leave a GPU idle.
+            self.gpus = admitted[: max(self.jobs // 2, min(self.jobs, len(set(admitted))))]
             if not self.gpus:
                 self.stacker.device = "cpu"
+            self.stacker.gpus_have_bf16 = all(checked(gpu).has_bf16 for gpu in self.gpus)
 
     def crews(self) -> AbstractContextManager[Crews]:
         if self.cluster:

@@ -36,6 +36,7 @@ class Stacker:
 
     def __init__(self, manifest: Manifest, device: str = "cpu") -> None:
         self.device = device  # "auto" leaves small networks to the CPU
+        self.gpus_have_bf16 = False  # until they have been checked
         self.external = {info.label for info in manifest.methods if info.external}
         self.shapes = {info.label: info.shape for info in manifest.datasets}
         self.networks = manifest.networks
@@ -72,7 +73,8 @@ class Stacker:
         training = sum(self.runs[part[0]].setting.method in self.stepping for part in parts)
         stacks = [self._stack(part, max(cores // max(training, 1), 1)) for part in parts]
         workers = gpu_workers or jobs  # on a cluster, each has a GPU
-        on_gpus = self._shared_out(for_gpu, workers)
+        # A stack fills a GPU, so halving it gains only what its workers do on their cores.
+        on_gpus = self._shared_out(for_gpu, math.ceil(gpu_workers / 2) or jobs)
         return [self._stack(part, jobs // workers) for part in on_gpus] + stacks
 
     def _shared_out(self, keys: Collection[str], jobs: int) -> list[list[str]]:
@@ -130,17 +132,17 @@ class Stacker:
 
     def _stack(self, keys: list[str], threads: int) -> Stack:
         setting = self.runs[keys[0]].setting
-        train = setting.train
-        wanted = train["precision"] == "bf16" or (
-            train["precision"] == "auto" and has_native_bf16()
+        precision, device = setting.train["precision"], self.device_of(setting)
+        is_native = has_native_bf16() if device == "cpu" else self.gpus_have_bf16
+        wanted = precision == "bf16" or (precision == "auto" and is_native)
+        steps = setting.method in self.stepping
+        return Stack(
+            runs=keys,
+            threads=threads if steps else 1,
+            bf16=wanted and steps and self.is_convolutional(setting),
+            device=device,
+            recorded=self._is_recorded(setting),
         )
-        steps, recorded = setting.method in self.stepping, self._is_recorded(setting)
-        if (device := self.device_of(setting)) != "cpu":
-            # bfloat16 is not known to leave scores alone on a GPU, so it must be asked for.
-            bf16 = train["precision"] == "bf16" and self.is_convolutional(setting)
-            return Stack(runs=keys, threads=threads, bf16=bf16, device=device, recorded=recorded)
-        bf16 = wanted and steps and self.is_convolutional(setting)
-        return Stack(runs=keys, threads=threads if steps else 1, bf16=bf16, recorded=recorded)
 
     def _size(self, setting: Setting) -> int:
         """The most runs that are worth stacking. A worker may measure that fewer fit."""

@@ -12,6 +12,7 @@ TRAILING = [
     "chosen",
     "shipped",
     "step",
+    "device",
 ]
 # The other columns of the leaderboard, and the endings of those that it has for each score.
 LEADERBOARD = [

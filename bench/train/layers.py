@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.layouts import in_usual_layout
+from .mapped_layers import MappedLayers
 from .tuned import tuned_convolutions
 
 
@@ -56,7 +57,8 @@ class MixedPrecision(nn.Sequential):
         # Training only: codes rounded to 8 bits of mantissa would tie, and scores would suffer.
         if not self.training:
             return super().forward(x)
-        with tuned_convolutions():
+        is_mapped_on_a_gpu = x.is_cuda and torch._C._are_functorch_transforms_active()
+        with MappedLayers() if is_mapped_on_a_gpu else tuned_convolutions():
             if not self.bf16:
                 return super().forward(x)
             with torch.autocast(x.device.type, torch.bfloat16, cache_enabled=False):

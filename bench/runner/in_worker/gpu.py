@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ...core.errors import InputError
 
-# More than one, so that a GPU trains while its other worker finishes models on the CPU.
-WORKERS_PER_GPU = 2
+# Plain training keeps a GPU busy for a small part of each step, and a core for all of it.
+WORKERS_PER_GPU = 4
 CHECK_STEPS, TOLERANCE = 3, 1e-3
 
 
@@ -39,6 +39,10 @@ def require_cuda() -> None:
 def gpu_share() -> int:
     """The bytes of its GPU that one worker may count on."""
     return torch.cuda.mem_get_info()[1] // WORKERS_PER_GPU
+
+
+def gpu_has_bf16() -> bool:
+    return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def name_and_memory() -> str:

@@ -9,6 +9,7 @@ from torch import Tensor, fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from . import kernels
+from .cuda_graphs import captured, may_use_the_host
 from .outlines import Outline, Outlines, layouts, outlined, stand_in, storages
 from .recording import record, written_by
 
@@ -64,6 +65,8 @@ def trace(
         with torch.inference_mode():
             return module.forward(*inputs)
 
+    if inputs[0].is_cuda and not may_use_the_host(graph):
+        return captured(replay, inputs, state.values())
     return replay
 
 

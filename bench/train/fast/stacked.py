@@ -34,13 +34,20 @@ class Stacked:
 
     Each model's weights become views of the stack's, so the models are always current.
     `probe` is a plain copy of the first model that has just computed its gradients.
+    With `one_by_one`, each model keeps the kernels that it has alone, in place of vmap's.
     """
 
     def __init__(
-        self, instances: list[Instance], batch: Batch, probe: Plain, own_draws: Sequence[Call] = ()
+        self,
+        instances: list[Instance],
+        batch: Batch,
+        probe: Plain,
+        own_draws: Sequence[Call] = (),
+        one_by_one: bool = False,
     ) -> None:
         self.instances, self.own_draws = instances, own_draws
         self.models = [instance.model for instance in instances]
+        self.one_by_one = one_by_one or len(instances) == 1
         self.train, self.has_labels = probe.train, batch.labels is not None
         self.terms, self.draws = probe.terms.copy(), probe.draws
         self.noise = self._new_noise()
@@ -206,7 +213,7 @@ class Stacked:
             return torch.stack([terms[name] for name in self.terms])
 
         leaves = {name: tensors[name].detach().requires_grad_() for name in self.trained}
-        mapped = torch.vmap(losses) if len(self.models) > 1 else _map_over_one(losses)
+        mapped = _one_by_one(losses) if self.one_by_one else torch.vmap(losses)
         stacked = mapped(tensors | leaves, self.varying, x, supplied)
         gradients = dict(
             zip(leaves, torch.autograd.grad(stacked.sum(), list(leaves.values())), strict=True)
@@ -215,12 +222,18 @@ class Stacked:
         return [stacked.detach(), *flat]
 
 
-def _map_over_one(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """vmap for a stack of one, which keeps the faster unbatched kernels."""
-
+def _one_by_one(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def mapped(tensors: Any, options: Any, x: Tensor, supplied: list[Tensor]) -> Tensor:
-        alone = {name: tensor.squeeze(0) for name, tensor in tensors.items()}
-        return function(alone, options, x[0], [tensor[0] for tensor in supplied])[None]
+        if len(x) == 1:  # which needs no copies
+            alone = {name: tensor.squeeze(0) for name, tensor in tensors.items()}
+            return function(alone, options, x[0], [tensor[0] for tensor in supplied])[None]
+        pieces = {name: tensor.unbind() for name, tensor in tensors.items()}
+        losses = []
+        for row in range(len(x)):
+            own = {name: piece[row] for name, piece in pieces.items()}
+            own_options = {name: values[row] for name, values in options.items()}
+            losses.append(function(own, own_options, x[row], [t[row] for t in supplied]))
+        return torch.stack(losses)
 
     return mapped
 

@@ -29,8 +29,16 @@ class TooLarge(Exception):
 
 def stack(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
     """One engine for all the members, or NotStackable with the reason."""
+    try:
+        with _declining(recipe):
+            return _tried(recipe, members, data, one_by_one=False)
+    except NotStackable:
+        if recipe.device == "cpu" or len(members) == 1:
+            raise
+    # vmap's kernels round differently, which a quantised code can magnify. A GPU still gains,
+    # since it runs the models' own kernels side by side.
     with _declining(recipe):
-        return _tried(recipe, members, data)
+        return _tried(recipe, members, data, one_by_one=True)
 
 
 def require_room(recipe: Recipe, members: list[Member], data: TrainingData, room: float) -> None:
@@ -66,7 +74,7 @@ def _declining(recipe: Recipe) -> Iterator[None]:
         raise NotStackable(f"recording it failed: {problem}") from error
 
 
-def _tried(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
+def _tried(recipe: Recipe, members: list[Member], data: TrainingData, one_by_one: bool) -> Stacked:
     instances = [Instance(recipe, member) for member in members]
     settings = [member.options for member in members]
     first_rows = sorted({settings.index(options) for options in settings})
@@ -92,7 +100,8 @@ def _tried(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked
     batch, index = plain_half_of_step(TRIAL_POINTS[0])
     copies[0].require_python_unchanged()  # now, for a clearer reason than recording would give
     with instances[0].running():
-        stacked = Stacked(instances, batch.copy(), copies[0].plain, copies[0].own_draws)
+        first = copies[0]
+        stacked = Stacked(instances, batch.copy(), first.plain, first.own_draws, one_by_one)
         at_first = copied(stacked.tensors)
         compare_step(batch, index)
         for point in TRIAL_POINTS[1:]:
