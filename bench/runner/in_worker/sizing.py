@@ -17,7 +17,7 @@ from .jobs import TrainingJob
 
 STACK_SHARE = 0.5  # of a worker's part of the memory
 MOST_BYTES_ON_A_CPU = 2**29  # stacking saves overhead, of which larger models have little
-TIMED_MODELS, WARM_UP_STEPS, TIMED_STEPS = 8, 5, 20
+TIMED_MODELS, WARM_UP_STEPS, TIMED_STEPS = 8, 5, 40
 LEAST_GAIN = 1.2
 
 
@@ -42,7 +42,9 @@ def stack_room(device: str) -> float:
 
 def stacking_gain(recipe: Recipe, members: list[Member], data: Feed) -> float:
     """How many times as fast the models train together as one after the other."""
-    alone, stacked = (_step_seconds(recipe, some, data) for some in (members[:1], members))
+    alone, stacked = (
+        step_seconds(fast.stack(recipe, some, data), data) for some in (members[:1], members)
+    )
     return len(members) * alone / stacked
 
 
@@ -57,8 +59,8 @@ def _known_gain(recipe: Recipe, members: list[Member], data: Feed) -> float:
     return float(note.read_text())
 
 
-def _step_seconds(recipe: Recipe, members: list[Member], data: Feed) -> float:
-    trainer = Trainer(fast.stack(recipe, members, data), data)
+def step_seconds(engine: Engine, data: Feed) -> float:
+    trainer = Trainer(engine, data)
     seconds = math.nan
     for steps in (min(WARM_UP_STEPS, trainer.steps // 2), TIMED_STEPS):
         started, first = time.perf_counter(), trainer.step

@@ -42,17 +42,22 @@ def stack(recipe: Recipe, members: list[Member], data: TrainingData) -> Stacked:
 
 
 def require_room(recipe: Recipe, members: list[Member], data: TrainingData, room: float) -> None:
-    """Raises TooLarge unless a stack of them fits in `room` bytes, judging by a plain model."""
+    """Raises TooLarge unless a stack of them fits in `room` bytes."""
+    fitting = int(room / stacked_bytes(recipe, members[0], data))
+    if fitting < len(members):
+        raise TooLarge(fitting)
+
+
+def stacked_bytes(recipe: Recipe, member: Member, data: TrainingData) -> int:
+    """The memory to allow for a model in a stack, judging by a plain one."""
     with _declining(recipe):
-        plain = Plain(Instance(recipe, members[0]))
+        plain = Plain(Instance(recipe, member))
         batch = data.batches(plain.noise, 0, recipe.train["batch_size"])
         with plain.instances[0].running(), PeakMemory() as peak:
             plain.gradients(batch, 0)
     weights = sum(tensor.nbytes for tensor in named_tensors(plain.model).values())
     with_optimizer = 3 * weights  # Adam keeps two numbers for each
-    fitting = int(room / (STACKED_OVER_PLAIN * (peak.bytes + with_optimizer + batch.x.nbytes)))
-    if fitting < len(members):
-        raise TooLarge(fitting)
+    return STACKED_OVER_PLAIN * (peak.bytes + with_optimizer + batch.x.nbytes)
 
 
 @contextmanager
