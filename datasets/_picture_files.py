@@ -35,7 +35,7 @@ def is_picture(path: Path) -> bool:
     signed = [name for name, (_, sign) in Image.OPEN.items() if sign and name not in NOT_PICTURES]
     try:
         Image.open(path, formats=signed).close()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
     return True
 

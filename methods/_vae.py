@@ -14,7 +14,7 @@ class Posterior(NamedTuple):
     sample: Tensor
 
     @classmethod
-    def sampled(cls, mean: Tensor, log_variance: Tensor, step: Step) -> "Posterior":
+    def sampled(cls, mean: Tensor, log_variance: Tensor, step: Step) -> Posterior:
         return cls(mean, log_variance, mean + (log_variance / 2).exp() * step.normal(mean.shape))
 
     @property

@@ -23,6 +23,6 @@ class StructureMetric(Metric):
         departure, scale = self.measure(sample.decoder)
         return departure / scale if scale > 0 else 0.0
 
-    def measure(self, decoder: "Decoder") -> tuple[float, float]:
+    def measure(self, decoder: Decoder) -> tuple[float, float]:
         """The departure from the structure, and the scale that it is relative to."""
         raise NotImplementedError

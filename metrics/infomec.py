@@ -70,7 +70,7 @@ def dominance(shares: np.ndarray) -> float:
 def predictive_share(features: np.ndarray, classes: np.ndarray) -> float:
     """The share of the uniform guess's log loss that an unpenalised linear probe removes."""
     classes = np.unique(classes, return_inverse=True)[1]
-    probe = logistic(features, classes, C=np.inf, class_weight="balanced")
+    probe = logistic(features, classes, alpha=0, class_weight="balanced")
     chances = probe.predict_proba(features)[np.arange(len(classes)), classes]
     return max(1 + np.log(chances.clip(min=1e-15)).mean() / np.log(classes.max() + 1), 0.0)
 

@@ -7,13 +7,14 @@ python3 scripts/dev.py install
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+VERSION = (ROOT / ".python-version").read_text().strip()
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 
@@ -29,12 +30,23 @@ def python(*arguments: str | Path, cwd: Path | None = None) -> None:
 
 def install() -> None:
     pins, installed = ROOT / "requirements-dev.txt", ENVIRONMENT / "installed.txt"
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    if not installed.exists() or installed.read_bytes() != pins.read_bytes():
-        print("Installing the environment in .venv", flush=True)
-        python("-m", "pip", "install", "--quiet", "--requirement", pins, "--editable", ROOT)
-        shutil.copy(pins, installed)
+    wanted = f"{VERSION}\n{pins.read_text()}"
+    found = installed.read_text() if installed.exists() else ""
+    if found == wanted:
+        return
+    if not found.startswith(f"{VERSION}\n"):
+        call(interpreter(), "-m", "venv", "--clear", ENVIRONMENT)
+    print("Installing the environment in .venv", flush=True)
+    # Most of the libraries' files are never imported, so compiling them all would waste a minute.
+    python("-m", "pip", "install", "--quiet", "--no-compile", "-r", pins, "--editable", ROOT)
+    installed.write_text(wanted)
+
+
+def interpreter() -> str:
+    """Of the version in .python-version, which is the latest that every library has a build for."""
+    if platform.python_version().startswith(f"{VERSION}."):
+        return sys.executable
+    return shutil.which(f"python{VERSION}") or sys.exit(f"Install Python {VERSION} first.")
 
 
 def check(*arguments: str) -> None:
@@ -50,7 +62,7 @@ def floors() -> None:
 
     torch stays as it is, since its other builds are several gigabytes.
     """
-    import tomllib  # here, so that an older Python gets as far as the advice to upgrade
+    import tomllib  # here, so that any Python can start the other commands
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     ranges = [line for line in project["dependencies"] if not line.startswith("torch")]
@@ -64,8 +76,8 @@ def floors() -> None:
 
 
 def main(command: str = "", *arguments: str) -> None:
-    if command not in ("run", "check", "floors", "install") or sys.version_info < (3, 11):
-        sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
+    if command not in ("run", "check", "floors", "install"):
+        sys.exit(__doc__)
     install()
     if command == "run":
         python(ROOT / "run_bench.py", *arguments)

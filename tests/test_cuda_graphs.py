@@ -93,7 +93,7 @@ def test_operations_on_the_same_memory_keep_their_order(name, pictures, simulate
             return replay(*inputs)
 
     log, trainer.engine.graph = Log(), in_lanes
-    assert all(map(torch.equal, first_gradients(trainer), expected))
+    assert all(map(torch.equal, first_gradients(trainer), expected, strict=True))
     side_by_side = 0
     for (order, read, written), (later, *used) in combinations(log.operations, 2):
         if not order <= later:
@@ -118,7 +118,7 @@ def test_a_step_that_solves_on_the_host_is_not_captured(function, uses_the_host)
 def test_mapped_layers_have_the_precision_of_single_ones():
     x, weights, biases = torch.rand(2, 5, 8, 8, 8), torch.rand(2, 4, 8, 4, 4), torch.rand(2, 4)
     with torch.autocast("cpu", torch.bfloat16):
-        expected = torch.stack(list(map(torch.conv2d, x, weights, biases)))
+        expected = torch.stack(list(map(torch.conv2d, x, weights, biases, strict=True)))
         with MappedLayers():
             found = torch.vmap(lambda *given: torch.conv2d(*given))(x, weights, biases)
     torch.testing.assert_close(found, expected)

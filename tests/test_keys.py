@@ -59,7 +59,7 @@ def test_a_grid_that_the_code_reads_is_code(sweep):
 
 
 def test_code_has_the_same_digest_on_every_python():
-    # Python 3.11, 3.12 and 3.13 all give this, and differ in how they parse and print the code.
+    # Python 3.11 to 3.14 all give this, and differ in how they parse and print the code.
     code = """
 class A:
     def f(self, *a, b=u"é", **c):

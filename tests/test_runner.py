@@ -396,9 +396,12 @@ def test_a_script_runs_a_method_with_a_dataloader_and_keeps_its_own_settings(tmp
         import torch
         from disbench.methods.pca import PCA
         torch.backends.cudnn.benchmark = True
+        class Rows(list):
+            pass
         class Mine(PCA):
             def fit(self, x):
-                super().fit(torch.cat(list(torch.utils.data.DataLoader(x, 5000, num_workers=1))))
+                loader = torch.utils.data.DataLoader(Rows(x[:50]), 25, num_workers=1)
+                super().fit(torch.cat(list(loader)))
     """
     write(tmp_path / "methods/mine.py", plugin)
     sweep = write(tmp_path / "s.yaml", "{seeds: 1, datasets: box, methods: mine, metrics: mcc}")

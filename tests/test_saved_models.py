@@ -5,13 +5,14 @@ import sys
 
 import pytest
 import torch
-from helpers import environment, open_data, plain, recipe, run, write, write_method
+from helpers import ROOT, environment, open_data, plain, recipe, run, write, write_method
 from safetensors.torch import load
 
 from disbench import InputError
 from disbench.bench.data.feed import Feed
 from disbench.bench.train.arrays import to_bytes
 from disbench.bench.train.saved_model import load_model, save_model
+from disbench.bench.train.state import kinds
 
 LATE_LAYERS = {
     "an average made on the way": """
@@ -76,3 +77,14 @@ def test_a_class_imported_inside_a_function_is_found_by_a_new_process(tmp_path):
         [sys.executable, "-c", program], cwd=tmp_path, env=environment()
     )
     assert float(printed) == pytest.approx(9, abs=0.2)
+
+
+def test_a_closures_state_is_loaded_by_a_python_that_compiles_it_otherwise(monkeypatch):
+    data = open_data("sector")
+    trainer = plain(recipe("enclosed", data, ROOT / "tests/data/plugins"), data)
+    trainer.advance()
+    trained, x = trainer.fit(0), Feed(data).sample(0, 50).x[0]
+    tensors, usual = load(to_bytes(save_model(trained, x))), kinds._code_digest
+    monkeypatch.setattr(kinds, "_code_digest", lambda code: usual(code)[::-1])
+    loaded = load_model(trained.recipe, trained.member, tensors).model
+    assert loaded.temperature() == trained.model.temperature() < 1

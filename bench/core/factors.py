@@ -19,6 +19,6 @@ class Factor:
     labels: tuple[str, ...] = ()  # names of the values 0, 1, ...
 
     @classmethod
-    def named(cls, name: str, *labels: str) -> "Factor":
+    def named(cls, name: str, *labels: str) -> Factor:
         """A categorical factor whose values have names."""
         return cls(name, "categorical", len(labels), labels=labels)

@@ -83,7 +83,7 @@ class Noise:
         self._blocks: dict[int, tuple[Draw, int, Tensor]] = {}
 
     @cached_property
-    def on_cpu(self) -> "Noise":
+    def on_cpu(self) -> Noise:
         """The same numbers, for what is decided on the host."""
         return self if self.device == "cpu" else Noise(self.seeds)
 

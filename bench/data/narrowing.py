@@ -85,7 +85,7 @@ class Narrowing:
             raise InputError(f"`hold_out` covers {share} row; give [low, high] in factor values")
         return rows[~inside]
 
-    def correlation(self, rows: np.ndarray) -> "Correlation | None":
+    def correlation(self, rows: np.ndarray) -> Correlation | None:
         if self.dataset.correlate is None:
             return None
         columns = [self.column(name) for name in self.dataset.correlate]

@@ -72,7 +72,7 @@ def _paths_named_by(text: str, folder: Path) -> list[Path]:
     try:
         paths = [start / Path(text).expanduser() for start in (folder, Path.cwd())]
         return [path for path in paths if path.is_file() or ("/" in text and path.is_dir())]
-    except (OSError, RuntimeError):  # too long for a path, or a ~ that is nobody's
+    except OSError, RuntimeError:  # too long for a path, or a ~ that is nobody's
         return []
 
 

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakSet
 
 from ..core.errors import InputError, describe
@@ -21,13 +21,11 @@ from . import own_code
 from .options import options_of
 from .sources import SINGULAR, Plugin, Source, candidates, with_parents
 
-T = TypeVar("T")
-
-_shared: dict[str, "Import"] = {}
+_shared: dict[str, Import] = {}
 _imported_for_plugins: WeakSet[ModuleType] = WeakSet()
 
 
-def load_class(plugin: Plugin, base: type[T]) -> type[T]:
+def load_class[T](plugin: Plugin, base: type[T]) -> type[T]:
     """The plug-in's class, imported once in a process for as long as its code stays the same."""
     imported = Import(plugin)
     return _shared.setdefault(imported.prefix, imported).plugin_class(base)
@@ -90,7 +88,7 @@ class Import:
                 self.modules[name] = import_module(name)
         return self.modules[name]
 
-    def plugin_class(self, base: type[T], part: Plugin | None = None) -> type[T]:
+    def plugin_class[T](self, base: type[T], part: Plugin | None = None) -> type[T]:
         """The one subclass of `base` that the file defines and does not itself extend."""
         module, plugin = self.plugin_module(part), part or self.plugin
         defined = {

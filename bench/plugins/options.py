@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, cast, get_origin
+from typing import Any, ClassVar, cast, get_origin
 from weakref import WeakKeyDictionary
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -12,7 +12,6 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ..core.errors import InputError, unknown
 from ..core.supervision import Sees
 
-T = TypeVar("T")
 USUAL_PIXELS = 64 * 64  # the size for which papers state their weights
 
 
@@ -22,7 +21,7 @@ class ByData:
     vectors: Any
 
 
-def by_data(*, images: T, vectors: T) -> T:
+def by_data[T](*, images: T, vectors: T) -> T:
     """A default or a grid that differs between image and vector data."""
     return cast(T, ByData(images, vectors))
 
@@ -43,7 +42,7 @@ class ByPixels:
         return f"{self.usual} x {'4096/pixels' if self.inverse else 'pixels/4096'}"
 
 
-def by_pixels(usual: T, *, inverse: bool = False, unless: Sequence[str] = ()) -> T:
+def by_pixels[T](usual: T, *, inverse: bool = False, unless: Sequence[str] = ()) -> T:
     """A default or a grid that is `usual` at 64x64, and proportional to the number of pixels.
 
     It is not scaled for vectors, or when the user gives an option that `unless` names.

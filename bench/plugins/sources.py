@@ -24,7 +24,7 @@ class Source:
     text: str
 
     @classmethod
-    def read(cls, file: Path) -> "Source":
+    def read(cls, file: Path) -> Source:
         try:
             with tokenize.open(file) as stream:
                 source = cls(str(file), stream.read())
@@ -81,9 +81,9 @@ class Plugin:
     left_in_place: dict[str, str] = field(default_factory=dict)
 
     attribute: str = ""  # the name of its class, where the module may hold others
-    network: "Plugin | None" = None  # of a method: see `on`
+    network: Plugin | None = None  # of a method: see `on`
 
-    def on(self, network: "Plugin") -> "Plugin":
+    def on(self, network: Plugin) -> Plugin:
         """A method together with the network that it trains, which each run imports with it."""
         return replace(
             self,

@@ -18,10 +18,10 @@ class Name:
     parts: tuple[str, ...]
 
     @classmethod
-    def of(cls, title: str, label: str) -> "Name":
+    def of(cls, title: str, label: str) -> Name:
         return cls(tuple(title.split("$")) if title else (label,))
 
-    def then(self, text: str) -> "Name":
+    def then(self, text: str) -> Name:
         return Name((*self.parts[:-1], self.parts[-1] + text))
 
     def __str__(self) -> str:

@@ -26,7 +26,7 @@ class Format:
     notation: str = "f"
 
     @classmethod
-    def of(cls, table: pd.DataFrame, score: str, ranks: bool = False) -> "Format":
+    def of(cls, table: pd.DataFrame, score: str, ranks: bool = False) -> Format:
         """For a score's column. If it `ranks` the rows, every difference of means counts, and
         otherwise only one that is larger than the standard deviations."""
         rows = table[np.isfinite(table[score])].sort_values(score)
@@ -60,7 +60,7 @@ class Format:
         return MISSING if math.isnan(low) else f"[{self(low)}, {self(high)}]"
 
     @classmethod
-    def _suiting(cls, means: np.ndarray) -> "Format":
+    def _suiting(cls, means: np.ndarray) -> Format:
         sizes = np.abs(means[means != 0])
         if not len(sizes):
             return cls()

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from filelock import FileLock, Timeout
@@ -24,8 +24,6 @@ from ..core.errors import InputError, describe
 from ..core.files import digest
 from ..core.versions import __version__
 from .workers import JobFailed, OutOfTime, Stopped, Worker, WorkerLost
-
-T = TypeVar("T")
 
 CONNECTING_SECONDS = 10
 ASKING_SECONDS = 5  # between two questions to the scheduler, while a job runs
@@ -53,7 +51,7 @@ class DaskWorker(Worker):
     def start_afresh(self) -> None:
         self._address = None
 
-    def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
+    def call[T](self, job: Callable[[], T], seconds: float | None = None) -> T:
         from distributed import KilledWorker
 
         if self.stopped:
@@ -63,7 +61,7 @@ class DaskWorker(Worker):
         try:
             future = self.client.submit(task, cloudpickle.dumps(job), pure=False, **where)
             self._address, reply = self._awaited(future)
-        except (JobFailed, WorkerLost, OutOfTime):
+        except JobFailed, WorkerLost, OutOfTime:
             raise
         except KilledWorker:
             raise WorkerLost from None

@@ -117,7 +117,8 @@ def _serve(pipe: Connection, parent: int) -> None:
     tqdm.set_lock(threading.RLock())
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # A DataLoader's workers would otherwise be started as this one was, which fails under loky.
-    multiprocessing.set_start_method(None, force=True)
+    # Only a forked one can use a plug-in's classes, since their module cannot be imported by name.
+    multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
     sys.breakpointhook = _pass_breakpoint
     threading.Thread(target=watch, daemon=True).start()
     import_for_good(WORKERS_CODE)

@@ -6,14 +6,13 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import psutil
 
 from .processes import Running, start_process
 
-T = TypeVar("T")
 log = logging.getLogger("disbench")
 
 
@@ -62,7 +61,7 @@ class Worker:
         self._lock = threading.Lock()
         self.stopped = False
 
-    def persist(self, job: Callable[[], T]) -> T:
+    def persist[T](self, job: Callable[[], T]) -> T:
         """A worker may be killed through no fault of its job, so the job gets a second one."""
         deaths = Deaths()
         while True:
@@ -74,7 +73,7 @@ class Worker:
     def start_afresh(self) -> None:
         """Say that the next job needs nothing that earlier ones left in the process."""
 
-    def call(self, job: Callable[[], T], seconds: float | None = None) -> T:
+    def call[T](self, job: Callable[[], T], seconds: float | None = None) -> T:
         """Run `job`, giving up after `seconds`."""
         process, pipe = self._started()
         try:

@@ -34,8 +34,8 @@ class Sample:
         values: np.ndarray,
         factors: Sequence[Factor],
         seed: int = 0,
-        decoder: "Decoder | None" = None,
-        peers: Sequence["Sample"] = (),
+        decoder: Decoder | None = None,
+        peers: Sequence[Sample] = (),
         *,
         shape: tuple[int, ...] = (),
         clip: bool = True,
@@ -64,7 +64,7 @@ class Sample:
         return sorted({int(row) for column in columns for row in clip_strays(column, classes)})
 
     @cached_property
-    def unclipped(self) -> "Sample":
+    def unclipped(self) -> Sample:
         """With every value as it was given."""
         if self._given is None and not self.peers:
             return self
@@ -133,7 +133,7 @@ class FactorMean(float):
 
     def __new__(
         cls, by_factor: Any, mean: float | None = None, matrix: np.ndarray | None = None
-    ) -> "FactorMean":
+    ) -> FactorMean:
         """`mean` is for a score that weighs the factors unequally, and `matrix` is the
         latent-by-factor table that it was made from."""
         score = super().__new__(cls, np.mean(by_factor) if mean is None else mean)

@@ -178,7 +178,7 @@ class Run(Document):
     def was_scored_every(self, steps: int) -> bool:
         return steps in (self.train.get("score_every"), *self.also_scored_every)
 
-    def take_points_of(self, twin: "Run") -> None:
+    def take_points_of(self, twin: Run) -> None:
         """`twin` is this run, trained again to be scored along its way."""
         points = {point.step: point for point in (*twin.along, *self.along)}
         self.along = [points[step] for step in sorted(points)]
@@ -223,7 +223,7 @@ class Manifest(Document):
     folder: list[str] = []
     time_limit: float | None = None
 
-    def with_baselines(self) -> "Manifest":
+    def with_baselines(self) -> Manifest:
         """With the benchmark's shipped methods and settings beside the sweep's own."""
         if self.benchmark is None or self.benchmark.runs.keys() <= self.run_keys:
             return self

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -18,7 +17,6 @@ from ..core import files
 from ..core.errors import InputError
 from .records import FORMAT, Document, Manifest, Marker, Run
 
-D = TypeVar("D", bound=Document)
 log = logging.getLogger("disbench")
 CHECKSUM_BYTES = 32
 BY_SWEEP_NAME = ("sweeps", "stacks", "written")  # the other kinds are named by their content
@@ -116,14 +114,14 @@ class Store:
         for place in self._with_claim(path):
             place.unlink(missing_ok=True)
 
-    def documents(self, kind: str, model: type[D]) -> list[D]:
+    def documents[D: Document](self, kind: str, model: type[D]) -> list[D]:
         found = (self.read(path, model) for path in sorted(self.root.glob(f"{kind}/*.json")))
         return [document for document in found if document]
 
     def lock(self, key: str) -> FileLock:
         return FileLock(self.path("locks", key, ".lock"))
 
-    def read(self, path: Path, kind: type[D]) -> D | None:
+    def read[D: Document](self, path: Path, kind: type[D]) -> D | None:
         """The document, or None if it is absent or damaged."""
         try:
             return kind.model_validate_json(path.read_bytes())
@@ -198,7 +196,7 @@ class Store:
             self.write(self.path("runs", key), run)
 
     @contextmanager
-    def editing(self, path: Path, empty: D) -> Iterator[D]:
+    def editing[D: Document](self, path: Path, empty: D) -> Iterator[D]:
         """Read, change and write a document without losing another command's changes."""
         with self.lock("records"):
             document = self.read(path, type(empty)) or empty

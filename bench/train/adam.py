@@ -19,7 +19,7 @@ def step(optimizer: Optimizer) -> None:
     groups = optimizer.param_groups
     reached = [[w for w in group["params"] if w.grad is not None] for group in groups]
     states = [[optimizer.state.get(weight) for weight in weights] for weights in reached]
-    if all(map(_is_usual, groups, reached, states)):
+    if all(map(_is_usual, groups, reached, states, strict=True)):
         with torch.no_grad():
             for group, weights, own in zip(groups, reached, states, strict=True):
                 _update(group, weights, own)

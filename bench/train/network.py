@@ -24,11 +24,11 @@ class Network:
     def says_stackable(cls) -> bool:
         return vars(cls).get("stackable", False)
 
-    def encoder(self, setup: "Setup", outputs: int) -> nn.Module:
+    def encoder(self, setup: Setup, outputs: int) -> nn.Module:
         """From a batch of examples to (B, outputs)."""
         raise NotImplementedError
 
-    def decoder(self, setup: "Setup") -> nn.Module:
+    def decoder(self, setup: Setup) -> nn.Module:
         """From (B, setup.latents) to a batch of examples, with no final activation."""
         raise NotImplementedError
 

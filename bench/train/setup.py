@@ -36,7 +36,7 @@ class Setup:
         bf16: bool,
         labels: int = 0,
         any_layout: bool = False,
-    ) -> "Setup":
+    ) -> Setup:
         copied = {key: train[key] for key in ("latents", "width", "depth", "steps")}
         bernoulli = train["likelihood"] == "bernoulli"
         return cls(

@@ -1,5 +1,6 @@
 """What the harness hands to a loss at each step: the time, noise and Jacobian products."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,10 @@ from torch import Tensor
 
 from ..core.noise import Draw
 
+# torch's forward mode uses `torch.jit.script` itself, and then warns of that.
+warnings.filterwarnings(
+    "ignore", "`torch.jit.script` is", module=r"torch\.(_decomp|jit\._recursive)"
+)
 # Up to this many latents x outputs, a whole Jacobian costs little more than a sample of it.
 EXACT_JACOBIAN_ENTRIES = 1024
 

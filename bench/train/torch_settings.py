@@ -62,7 +62,7 @@ class TorchSettings:
     hooks: dict[str, dict[int, Any]]
 
     @classmethod
-    def current(cls) -> "TorchSettings":
+    def current(cls) -> TorchSettings:
         values = {name: get() for name, (get, _) in SETTINGS.items()}
         return cls(values, {name: dict(table) for name, table in HOOK_TABLES.items()})
 

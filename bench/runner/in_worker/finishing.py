@@ -37,7 +37,7 @@ class Attempt:
     error: str = ""
 
     @classmethod
-    def of(cls, trainer: Trainer, row: int) -> "Attempt":
+    def of(cls, trainer: Trainer, row: int) -> Attempt:
         return cls(error=trainer.errors[row]) if row in trainer.errors else cls(trainer, row)
 
     @property
@@ -46,7 +46,7 @@ class Attempt:
             return math.inf
         return self.trainer.curves.final_loss(self.row, self.trainer.step)
 
-    def fitted(self) -> "Attempt":
+    def fitted(self) -> Attempt:
         if self.trainer is None:
             return self
         try:

@@ -65,7 +65,7 @@ def next_segment(ticket: str, turn: Turn) -> Segment | None:
     return _segment(training.job, lambda: training, turn)
 
 
-def _segment(job: TrainingJob, make: Callable[[], "Training"], turn: Turn) -> Segment:
+def _segment(job: TrainingJob, make: Callable[[], Training], turn: Turn) -> Segment:
     started = time.monotonic()
     use_threads(job.stack.threads)
     try:
@@ -98,7 +98,7 @@ def _segment(job: TrainingJob, make: Callable[[], "Training"], turn: Turn) -> Se
     return replace(segment, checkpoint=checkpoint, finished=training.finished())
 
 
-def _with_checkpoint(segment: Segment, training: "Training", store: Store | None) -> Segment:
+def _with_checkpoint(segment: Segment, training: Training, store: Store | None) -> Segment:
     if store is None:
         return replace(segment, checkpoint=to_bytes(training.checkpoint()), has_checkpointed=True)
     try:

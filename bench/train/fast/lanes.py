@@ -44,7 +44,7 @@ class Lanes(TorchDispatchMode):
     Each waits for those that wrote what it reads, and for those that used what it writes.
     """
 
-    def __enter__(self) -> "Lanes":
+    def __enter__(self) -> Lanes:
         self.uses: dict[StorageWeakRef, Uses] = {}
         self.latest: dict[Stream, Mark | None] = dict.fromkeys(streams())  # longest unused first
         for lane in streams()[1:]:

@@ -18,7 +18,7 @@ class Outline:
     device: torch.device
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "Outline":
+    def of(cls, tensor: Tensor) -> Outline:
         storage, offset = StorageWeakRef(tensor.untyped_storage()), int(tensor.storage_offset())
         return cls(storage, offset, (*tensor.shape,), tensor.stride(), tensor.dtype, tensor.device)
 
@@ -35,7 +35,7 @@ class Outline:
     def is_contiguous(self) -> bool:
         return torch.empty_strided(self.shape, self.strides, device="meta").is_contiguous()
 
-    def transposed(self) -> "Outline":
+    def transposed(self) -> Outline:
         """In its last two dimensions."""
         shape, strides = ((*own[:-2], own[-1], own[-2]) for own in (self.shape, self.strides))
         return replace(self, shape=shape, strides=strides)

@@ -48,11 +48,11 @@ class State:
         return contents | {"nodes": json_tensor(self.nodes)}
 
     @classmethod
-    def from_tensors(cls, tensors: dict[str, Tensor]) -> "State":
+    def from_tensors(cls, tensors: dict[str, Tensor]) -> State:
         contents = {int(name): content for name, content in tensors.items() if name != "nodes"}
         return cls(json_value(tensors["nodes"]), contents)
 
-    def copy(self) -> "State":
+    def copy(self) -> State:
         """A capture's contents are the live tensors. Those of a copy stay as they are now."""
         return State(self.nodes, {n: content.clone() for n, content in self.contents.items()})
 
@@ -70,7 +70,7 @@ class State:
             if node["kind"] == "opaque":
                 raise StateLost(f"{self.place(number)} is {node['facts']}, whose state is hidden")
 
-    def difference(self, other: "State") -> str | None:
+    def difference(self, other: State) -> str | None:
         """The place of the first thing that differs, or None if nothing does."""
         for number, (ours, theirs) in enumerate(zip(self.nodes, other.nodes, strict=False)):
             if not _same(ours, theirs):

@@ -58,6 +58,7 @@ CONTAINERS: dict[str, type] = {
     "set": set,
     "tuple": tuple,
 }
+PYTHONS_OWN = ("_abc_impl", "__annotate__", "__annotate_func__")
 HOOK_TABLE = re.compile(r"_\w*hooks\w*")
 IMPORT_PREFIX = re.compile(r"_disbench_\w+\.")
 HEAP_TYPE = 1 << 9  # in `__flags__`: the class was made at run time
@@ -287,7 +288,7 @@ def _attributes(variables: Any) -> dict[str, Any]:
 
 def _is_pythons_own(name: str, value: Any) -> bool:
     is_special = name.startswith("__") and name.endswith("__")
-    return name == "_abc_impl" or (is_special and not isinstance(value, FunctionType))
+    return name in PYTHONS_OWN or (is_special and not isinstance(value, FunctionType))
 
 
 def _existing(value: Any, names: list[str]) -> dict[str, Any]:
@@ -297,7 +298,7 @@ def _existing(value: Any, names: list[str]) -> dict[str, Any]:
         try:
             if not name.startswith("__"):
                 parts[f".{name}"] = getattr(value, name)
-        except (AttributeError, ValueError):  # the second from an empty cell
+        except AttributeError, ValueError:  # the second from an empty cell
             continue
     return parts
 
