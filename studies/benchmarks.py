@@ -22,4 +22,6 @@ if __name__ == "__main__":
         table = table.sort_values(
             "supervision", key=lambda s: s.map(SUPERVISIONS.index), kind="stable"
         )
+        if table["supervision"].nunique() == 1:
+            table = table.drop(columns="supervision")
         print(name, table.to_markdown(index=False), sep="\n\n", end="\n\n")
