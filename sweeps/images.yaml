@@ -6,8 +6,8 @@ datasets:
   rooms: {size: 16}
 methods:
   beta_vae: {beta: 4}
-  gdrae_dsprites: {use: gdrae, s_norm: 0.1, ortho: 0.1, datasets: dsprites}
-  gdrae_rooms: {use: gdrae, s_norm: 0.1, ortho: 1, datasets: rooms}
+  gdrae_dsprites: {use: gdrae, s_norm: 0.1, ortho: 0.1, bound: 1, latent_noise: 0.1, datasets: dsprites}
+  gdrae_rooms: {use: gdrae, s_norm: 0.1, ortho: 1, bound: 1, latent_noise: 0.1, datasets: rooms}
   pca:
 metrics:
   - identifiability

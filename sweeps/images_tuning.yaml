@@ -5,7 +5,7 @@ datasets:
   dsprites: {size: 16}
   rooms: {size: 16}
 methods:
-  gdrae: {s_norm: [0.01, 0.1, 1], ortho: [0.1, 1]}
+  gdrae: {s_norm: [0.01, 0.1, 1], ortho: [0.1, 1], bound: 1, latent_noise: 0.1}
   beta_vae: {beta: [1, 2, 4, 6, 8, 16]}
 metrics: [identifiability, mig, reconstruction, active_latents]
 train: {steps: 2000}
