@@ -37,8 +37,7 @@ def install() -> None:
     if not found.startswith(f"{VERSION}\n"):
         call(interpreter(), "-m", "venv", "--clear", ENVIRONMENT)
     print("Installing the environment in .venv", flush=True)
-    # Most of the libraries' files are never imported, so compiling them all would waste a minute.
-    python("-m", "pip", "install", "--quiet", "--no-compile", "-r", pins, "--editable", ROOT)
+    python("-m", "pip", "install", "--quiet", "-r", pins, "--editable", ROOT)
     installed.write_text(wanted)
 
 
@@ -78,6 +77,8 @@ def floors() -> None:
 def main(command: str = "", *arguments: str) -> None:
     if command not in ("run", "check", "floors", "install"):
         sys.exit(__doc__)
+    # Or each of the tests' many processes would compile the project anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install()
     if command == "run":
         python(ROOT / "run_bench.py", *arguments)
