@@ -112,7 +112,8 @@ class OpenDataset:
         """From uniform numbers in [0, 1), rows that are distributed as in training."""
         if self.cumulative is None:
             return self.training_rows[(positions * len(self.training_rows)).astype(np.intp)]
-        return self.training_rows[np.searchsorted(self.cumulative[:-1], positions)]
+        places = np.searchsorted(self.cumulative[:-1], positions)
+        return self.training_rows[places]
 
     def sampled_rows(self, seed: int, most: int) -> np.ndarray:
         """Up to `most` rows, distributed as in training."""
@@ -214,7 +215,9 @@ class OpenDataset:
         if not np.isfinite(vectors).all():
             row, column = np.argwhere(~np.isfinite(vectors))[0]
             raise InputError(f"row {row + 1}, column {column + 1} is missing or not finite")
-        seen = vectors[self.position[self.training_rows[:LARGE]]].astype(np.float64)
+        rows = self.training_rows[:LARGE]
+        positions = self.position[rows]
+        seen = vectors[positions].astype(np.float64)
         if not np.ptp(seen, axis=0).any():
             raise InputError("all of its examples are the same")
         self.offset = seen.mean(0)

@@ -183,9 +183,12 @@ def _any_match(
     """For each wanted key, a random one of the rows that have it."""
     first = np.searchsorted(sorted_keys, wanted)
     count = np.searchsorted(sorted_keys, wanted, side="right") - first
-    chosen = first + (rng.random(len(wanted)) * count).astype(np.intp)
+    offsets: np.ndarray = rng.random(len(wanted)) * count
+    chosen: np.ndarray = first + offsets.astype(np.intp)
     found = np.full(len(wanted), NO_ROW)
-    found[count > 0] = rows[chosen[count > 0]]
+    has_match = count > 0
+    positions = chosen[has_match]
+    found[has_match] = rows[positions]
     return found
 
 
