@@ -1,5 +1,8 @@
 """What the metrics of a decoder's structure share."""
 
+# Or `inspect.signature` would look up a name that only type checkers import.
+from __future__ import annotations
+
 import math
 from typing import TYPE_CHECKING
 

@@ -1,6 +1,7 @@
 """A new user's path: the wheel, outside the checkout, with the tutorial."""
 
 import ast
+import inspect
 import os
 import pkgutil
 import re
@@ -12,6 +13,8 @@ import zipfile
 import pandas as pd
 import pytest
 from helpers import ROOT, write
+
+import disbench
 
 PARTS = ("disbench", "bench", "methods", "metrics", "datasets", "networks", "benchmarks", "sweeps")
 
@@ -84,3 +87,8 @@ def test_what_the_scripts_import_exists(folder):
     for node in own:
         for alias in node.names:
             pkgutil.resolve_name(f"{node.module}.{alias.name}")
+
+
+def test_signatures_can_be_read_as_a_notebook_reads_them():
+    assert "decoder" in inspect.signature(disbench.Sample).parameters
+    assert "setup" in inspect.signature(disbench.Network.encoder).parameters

@@ -1,5 +1,8 @@
 """The base class of metrics, and the sample that they share."""
 
+# Or `inspect.signature` would look up a name that only type checkers import.
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from functools import cached_property

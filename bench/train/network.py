@@ -1,5 +1,8 @@
 """The base class of networks."""
 
+# Or `inspect.signature` would look up a name that only type checkers import.
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, ClassVar
 
 from torch import Tensor, nn
