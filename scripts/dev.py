@@ -30,15 +30,13 @@ def python(*arguments: str | Path, cwd: Path | None = None) -> None:
 
 def install() -> None:
     pins, installed = ROOT / "requirements-dev.txt", ENVIRONMENT / "installed.txt"
-    wanted = f"{VERSION}\n{pins.read_text()}"
-    found = installed.read_text() if installed.exists() else ""
-    if found == wanted:
-        return
-    if not found.startswith(f"{VERSION}\n"):
+    settings = ENVIRONMENT / "pyvenv.cfg"
+    if not settings.exists() or f"= {VERSION}." not in settings.read_text():
         call(interpreter(), "-m", "venv", "--clear", ENVIRONMENT)
-    print("Installing the environment in .venv", flush=True)
-    python("-m", "pip", "install", "--quiet", "-r", pins, "--editable", ROOT)
-    installed.write_text(wanted)
+    if not installed.exists() or installed.read_bytes() != pins.read_bytes():
+        print("Installing the environment in .venv", flush=True)
+        python("-m", "pip", "install", "--quiet", "--requirement", pins, "--editable", ROOT)
+        shutil.copy(pins, installed)
 
 
 def interpreter() -> str:
@@ -61,7 +59,7 @@ def floors() -> None:
 
     torch stays as it is, since its other builds are several gigabytes.
     """
-    import tomllib  # here, so that any Python can start the other commands
+    import tomllib  # here, so that an older Python can start the other commands
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     ranges = [line for line in project["dependencies"] if not line.startswith("torch")]

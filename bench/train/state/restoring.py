@@ -198,11 +198,12 @@ def _fits(saved: State, ours: int, built: State, theirs: int) -> bool:
         return all(first["facts"][fact] == second["facts"][fact] for fact in ("dtype", "parameter"))
     if first["kind"] == "storage" and len(saved.contents[ours]) != len(built.contents[theirs]):
         return False
-    is_other_function = first["kind"] == "function" and first["facts"] != second["facts"]
-    if is_other_function and all(node["facts"] != first["facts"] for node in built.nodes):
-        # Another version of Python compiles every function otherwise, so only its name can agree.
-        return first["facts"][0] == second["facts"][0]
-    return first["facts"] == second["facts"]
+    if first["facts"] == second["facts"]:
+        return True
+    if first["kind"] != "function" or any(node["facts"] == first["facts"] for node in built.nodes):
+        return False
+    # Another version of Python compiles every function otherwise, so only its name can agree.
+    return first["facts"][0] == second["facts"][0]
 
 
 def _set_attribute(target: Any, kind: str, name: str, value: Any) -> None:
