@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import torch
 from pydantic import PositiveFloat
 from torch import Tensor
 
@@ -30,6 +31,10 @@ class VAE(Method):
 
     def encode(self, x: Tensor) -> Tensor:
         return self.encoder(x).chunk(2, dim=1)[0]
+
+    def sample_posterior(self, x: Tensor) -> Tensor:
+        mean, log_variance = self.encoder(x).chunk(2, dim=1)
+        return torch.normal(mean, (log_variance / 2).exp())
 
     def posterior(self, x: Tensor, step: Step) -> Posterior:
         mean, log_variance = self.encoder(x).chunk(2, dim=1)

@@ -49,8 +49,15 @@ class IVAE(VAE):
         labels = torch.eye(self.setup.labels)[: None if self.label_in_encoder else 1]
         return torch.stack([self.encoded(x, one.expand(len(x), -1))[0] for one in labels]).mean(0)
 
+    def random_labels(self, count: int) -> Tensor:
+        return self.one_hot(torch.randint(self.setup.labels, (count,)))
+
+    def sample_posterior(self, x: Tensor) -> Tensor:
+        mean, log_variance = self.encoded(x, self.random_labels(len(x)))
+        return torch.normal(mean, (log_variance / 2).exp())
+
     def prior(self, count: int) -> Tensor:
-        label = self.one_hot(torch.randint(self.setup.labels, (count,)))
+        label = self.random_labels(count)
         return (self.prior_log_variance(label).detach() / 2).exp() * super().prior(count)
 
     def loss(self, x: Tensor, step: Step) -> Terms:

@@ -19,6 +19,13 @@ FEWEST_SLICES, MOST_SLICES = 50, 200
 class InterventionMetric(Metric):
     fewest_factors = 2
 
+    rescale: bool = True  # disentanglement_lib does not
+
+    def on_the_prior_scale(self, sample: Sample) -> np.ndarray:
+        """The published constants assume a unit prior, so smaller codes are scaled up to it."""
+        scale = min(sample.spread.max() or 1, 1) if self.rescale else 1
+        return np.ascontiguousarray(sample.codes / scale)
+
     def check(self, sample: Sample) -> None:
         names = [factor.name for factor in sample.factors]
         for name, classes in zip(names, held_values(sample).T, strict=True):
@@ -65,8 +72,3 @@ class Votes:
             anchor = self.rng.integers(self.rows, size=(len(factor), anchors))
             within = self.rng.random((len(factor), BATCH)) * self.size[factor, anchor]
             yield anchor, self.order[factor, self.start[factor, anchor] + within.astype(int)]
-
-
-def on_the_prior_scale(sample: Sample) -> np.ndarray:
-    """The published constants assume a unit prior, so smaller codes are scaled up to it."""
-    return np.ascontiguousarray(sample.codes / min(sample.spread.max() or 1, 1))

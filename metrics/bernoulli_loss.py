@@ -15,6 +15,8 @@ class BernoulliLoss(Metric):
     lower_is_better = True
     bounds = (0, math.inf)
 
+    sampled: bool = False  # decode draws from the posterior, as disentanglement_lib does
+
     def check(self, sample: Sample) -> None:
         if len(sample.shape) == 1:
             raise InputError("it is for pictures")
@@ -22,6 +24,7 @@ class BernoulliLoss(Metric):
     def score(self, sample: Sample) -> float:
         assert sample.decoder
         pictures = sample.decoder.examples.flatten(1)
-        chances = sample.decoder(sample.decoder.codes).clamp(SUREST, 1 - SUREST)
+        codes = sample.decoder.sampled_codes() if self.sampled else sample.decoder.codes
+        chances = sample.decoder(codes).clamp(SUREST, 1 - SUREST)
         total = nn.functional.binary_cross_entropy(chances, pictures, reduction="sum")
         return float(total) / len(pictures)

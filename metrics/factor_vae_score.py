@@ -1,12 +1,7 @@
 import numpy as np
 
 from disbench import Sample
-from disbench.metrics._interventions import (
-    TRAIN_VOTES,
-    InterventionMetric,
-    Votes,
-    on_the_prior_scale,
-)
+from disbench.metrics._interventions import TRAIN_VOTES, InterventionMetric, Votes
 
 COLLAPSED_BELOW = 0.05
 
@@ -18,7 +13,7 @@ class FactorVAEScore(InterventionMetric):
     citation = "Kim and Mnih 2018"
 
     def score(self, sample: Sample) -> float:
-        kept = on_the_prior_scale(sample).std(0) >= COLLAPSED_BELOW
+        kept = self.on_the_prior_scale(sample).std(0) >= COLLAPSED_BELOW
         if not kept.any():
             return 0.0
         codes, votes = np.ascontiguousarray(sample.standardized[:, kept]), Votes(sample)

@@ -1,15 +1,17 @@
 import numpy as np
 
-from disbench import Metric, Sample, binned
+from disbench import Sample, binned
+from disbench.metrics._subsets import SubsetMetric
 
 
-class IRS(Metric):
+class IRS(SubsetMetric):
     """Interventional robustness: how little a latent strays while its factor is held fixed."""
 
     title = "IRS"
     citation = "Suter et al. 2019"
 
     def score(self, sample: Sample) -> float:
+        sample = sample.subset(self.most_rows)
         codes = sample.codes[:, ~sample.constant]
         if not codes.size:
             return 0.0

@@ -2,7 +2,7 @@
 # Fetch the data with `disbench download`. docs/validation.md says what the study holds besides.
 seeds: 50
 datasets:
-  dsprites: &every_row {train_on_scored: true}
+  dsprites: &every_row {train_on_scored: true, draw_scored: true}
   color_dsprites: *every_row
   noisy_dsprites: *every_row
   scream_dsprites: *every_row
@@ -17,12 +17,13 @@ methods:
   dip_vae_i: {use: dip_vae, variant: I, strength: [1, 2, 5, 10, 20, 50]}
   dip_vae_ii: {use: dip_vae, variant: II, strength: [1, 2, 5, 10, 20, 50]}
 metrics:
-  mig: &exact {outliers: keep}
-  dci: {estimator: reference, <<: *exact}
-  sap: *exact
-  modularity: *exact
-  factor_vae_score: *exact
-  beta_vae_score: *exact
-  bernoulli_loss:
+  mig: &binned {outliers: keep, most_rows: 10000}
+  dci: {outliers: keep, estimator: reference}
+  sap: {outliers: keep}
+  modularity: *binned
+  explicitness: {outliers: keep}
+  factor_vae_score: &unscaled {outliers: keep, rescale: false}
+  beta_vae_score: *unscaled
+  bernoulli_loss: {sampled: true}
 train:
   {steps: 3e5, batch_size: 64, lr: 1e-4, schedule: constant, latents: 10, network: locatello, precision: fp32}

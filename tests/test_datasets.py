@@ -189,3 +189,13 @@ def test_a_mistaken_nuisance_is_named_before_training(tmp_path, count, result, m
     else:
         data = open_data("mine", tmp_path, vary=["x"])
         assert next(data.examples(data.rows)).dtype == torch.float32
+
+
+def test_drawn_scored_rows_are_withheld_unless_training_takes_them():
+    drawn = open_data("sprites", size=8, vary=["orientation", "x", "y"], draw_scored=True)
+    assert len(drawn.scored_rows) == 15_000 > len(set(drawn.scored_rows))
+    assert not set(drawn.scored_rows) & set(drawn.training_rows)
+    options = {"size": 8, "vary": ["orientation", "x", "y"], "train_on_scored": True}
+    every = open_data("sprites", **options, draw_scored=True)
+    assert set(every.training_rows) == set(every.rows)
+    assert set(every.scored_rows) & set(drawn.training_rows)

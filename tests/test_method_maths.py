@@ -324,3 +324,13 @@ def test_ae_ica_unmixes_the_codes_and_leaves_the_reconstructions():
         torch.testing.assert_close(method.decode(codes), method.decoder(x))
     correlations = abs(np.corrcoef(codes.T, sources.T)[:2, 2:])
     assert correlations.max(0).min() > 0.999
+
+
+@pytest.mark.parametrize("name", ["beta_vae", "ivae"])
+def test_posterior_draws_have_the_encoders_mean_and_spread(name):
+    torch.manual_seed(0)
+    vae, x = model(name, labels=2), torch.randn(1, 6)
+    mean, log_variance = vae.encoder(x)[0].chunk(2)
+    draws = vae.sample_posterior(x.expand(20_000, -1))
+    assert torch.allclose(draws.mean(0), mean, atol=0.03)
+    assert torch.allclose(draws.std(0), (log_variance / 2).exp(), rtol=0.03)

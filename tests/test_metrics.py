@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import ROOT, grid_factors, noisy_code, open_data
+from helpers import ROOT, grid_factors, noisy_code, open_data, run
 from hypothesis import given, strategies as st
 from sklearn.feature_selection import mutual_info_classif
 from sklearn.metrics import mutual_info_score
@@ -333,3 +333,36 @@ def test_a_rare_class_is_no_stray():
     codes[0] = 1e6
     with pytest.warns(UserWarning, match="far outside all others in row 1\\."):
         assert min(disbench.score(codes, factors, ["pearson_mcc", "mig"]).values()) > 0.9
+
+
+@pytest.mark.parametrize("name", ["mig", "modularity", "irs"])
+def test_most_rows_scores_a_random_subset(name):
+    factors = np.repeat(grid_factors((3, 5, 8)), 2, axis=0)
+    codes = noisy_code(factors, 4, noise=0.2, mixing=0.1)
+    chosen = np.random.default_rng(0).permutation(len(codes))[:1000]
+    found = score(codes, factors, {name: {"most_rows": 1000}})[name]
+    assert found == pytest.approx(score(codes[chosen], factors[chosen], name)[name])
+    assert found != score(codes, factors, name)[name]
+
+
+def test_without_rescaling_a_small_code_counts_as_collapsed():
+    for rescale, expected in {True: 1, False: 0}.items():
+        found = score(FACTORS / 1000, FACTORS, {"factor_vae_score": {"rescale": rescale}})
+        assert found["factor_vae_score"] == expected
+
+
+def test_the_bernoulli_loss_at_sampled_codes(tmp_path):
+    sweep = {
+        "seeds": 1,
+        "datasets": {"sprites": {"size": 8, "vary": ["x", "y"]}},
+        "methods": {"beta_vae": None, "ae": None},
+        "train": {"steps": 2, "network": "mlp", "engine": "plain"},
+    }
+
+    def losses(sampled):
+        metrics = {"metrics": {"bernoulli_loss": {"sampled": sampled}}}
+        return run(sweep | metrics, tmp_path).runs.set_index("method")["bernoulli_loss"]
+
+    at_means, at_draws = losses(False), losses(True)
+    assert at_draws["ae"] == pytest.approx(at_means["ae"])
+    assert at_draws["beta_vae"] != pytest.approx(at_means["beta_vae"])

@@ -7,6 +7,7 @@ from hypothesis import given, strategies as st
 
 import disbench
 from disbench.bench.checks.small_runs import RandomData
+from disbench.networks.locatello import Locatello
 from disbench.networks.residual import Residual
 
 EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/networks.md").read_text(), re.DOTALL)[1]
@@ -82,3 +83,18 @@ def test_a_network_of_the_wrong_shape_is_named(tmp_path):
     )
     (finding,) = disbench.check(path)
     assert finding.status == "FAIL" and "decoder() must give (B, *setup.shape)" in finding.message
+
+
+def test_the_published_protocol_plans_and_builds_its_sources_layers(tmp_path):
+    text = (ROOT / "sweeps/locatello.yaml").read_text()
+    stand_in = "  sprites: {train_on_scored: true, draw_scored: true, vary: [orientation, x, y]}\n"
+    text = re.sub(r"(?<=datasets:\n).*(?=methods:)", stand_in, text, flags=re.DOTALL)
+    settings = plan(write(tmp_path / "s.yaml", text)).manifest.settings
+    assert sum(len(setting.seeds) for setting in settings) == 1800
+    setup, network = model("ae", (1, 64, 64)).setup, Locatello()
+    encoder = network.encoder(setup, 20)
+    kernels = [w.shape[-1] for w in encoder.parameters() if w.ndim == 4]
+    assert kernels == [4, 4, 2, 2]
+    dense, bias = list(network.decoder(setup).parameters())[2:4]
+    assert dense.std().item() == pytest.approx((2 / (256 + 1024)) ** 0.5, rel=0.02)
+    assert not bias.any()

@@ -36,6 +36,7 @@ class Dataset(Configurable):
     correlation_width: PositiveFloat = 0.2
     hold_out: dict[str, Value | tuple[Value, Value]] = {}
     train_on_scored: bool | None = None  # as disentanglement_lib does
+    draw_scored: bool | None = None  # with replacement, which it does too
     # Columns of factors that methods may learn from. They are scored only if `score` names them.
     labels: str | None = None
     groups: str | None = None  # two rows of one group make a pair

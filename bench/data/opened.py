@@ -180,6 +180,9 @@ class OpenDataset:
         held = min(len(rows) // 3, LARGE) if len(rows) >= LARGE else 0
         self.scored_rows = shuffled[:held] if held else shuffled
         seen = shuffled if self.dataset.train_on_scored else shuffled[held:]
+        if self.dataset.draw_scored:
+            pool = rows if self.dataset.train_on_scored else self.scored_rows
+            self.scored_rows = np.random.default_rng(0).choice(pool, LARGE)
         self.training_rows = narrowing.outside_held_out(seen)
         self.correlation, self.cumulative = narrowing.correlation(self.training_rows), None
         if self.correlation:

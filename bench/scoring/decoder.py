@@ -1,6 +1,6 @@
 """What a metric about the decoder may use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -15,11 +15,16 @@ class Decoder:
     prior: Callable[[int], Tensor]  # that many random codes
     examples: Tensor  # the first scored rows
     codes: Tensor  # and their codes
+    posterior: Callable[[Iterable[Tensor]], Tensor] | None = None  # random codes of these batches
 
     @torch.no_grad()
     def __call__(self, codes: Tensor) -> Tensor:
         """Decoded examples, flattened."""
         return torch.cat([self.function(batch).flatten(1) for batch in codes.split(BATCH)])
+
+    def sampled_codes(self) -> Tensor:
+        """One draw from each example's posterior, or its code if the model has none."""
+        return self.posterior(self.examples.split(BATCH)) if self.posterior else self.codes
 
     @torch.no_grad()
     def column(self, codes: Tensor, latent: int) -> Tensor:

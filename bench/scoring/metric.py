@@ -84,6 +84,14 @@ class Sample:
             clip=False,
         )
 
+    def subset(self, rows: int | None) -> Sample:
+        """The codes and factors of at most so many rows, chosen at random."""
+        if rows is None or rows >= len(self.codes):
+            return self
+        chosen = np.concatenate([self.train, self.test])[:rows]
+        codes = self.codes[chosen].astype(self._precision)
+        return Sample(codes, self.values[chosen], self.factors, self.seed, clip=False)
+
     @cached_property
     def spread(self) -> np.ndarray:
         """Each latent's standard deviation."""

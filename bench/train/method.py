@@ -91,6 +91,10 @@ class Method(Configurable, nn.Module):
         """The (B, K) codes that are scored."""
         return self.encoder(x)
 
+    def sample_posterior(self, x: Tensor) -> Tensor:
+        """Random codes of these examples, if the encoder gives a distribution."""
+        return self.encode(x)
+
     def decode(self, z: Tensor) -> Tensor:
         """The expected example for each code."""
         return self.mean(self.decoder(z))

@@ -40,6 +40,12 @@ def encode(instance: Instance, batches: Iterable[Tensor]) -> Tensor:
     return torch.cat(parts)
 
 
+@torch.no_grad()
+def sample_posterior(instance: Instance, batches: Iterable[Tensor]) -> Tensor:
+    with instance.running():
+        return torch.cat([instance.model.sample_posterior(batch) for batch in batches]).float()
+
+
 def decode(instance: Instance, z: Tensor) -> Tensor:
     with instance.running():
         examples = instance.model.decode(z)

@@ -19,7 +19,7 @@ from ...train.arrays import in_group, to_bytes
 from ...train.external import External, require_scored_order
 from ...train.instance import Instance
 from ...train.method import has_decoder
-from ...train.saved_model import decode, encode, load_model, prior, save_model
+from ...train.saved_model import decode, encode, load_model, prior, sample_posterior, save_model
 from ...train.trainer import Diverged, Trainer
 from .exhibits import run_exhibits
 from .jobs import Finished, TrainingJob
@@ -88,7 +88,11 @@ def decoder_of(instance: Instance, data: OpenDataset, codes: Tensor) -> Decoder 
 
     examples = torch.cat(list(data.examples(data.scored_rows[:DECODER_ROWS])))
     return Decoder(
-        partial(decode, instance), partial(prior, instance), examples, codes[:DECODER_ROWS]
+        partial(decode, instance),
+        partial(prior, instance),
+        examples,
+        codes[:DECODER_ROWS],
+        partial(sample_posterior, instance),
     )
 
 
