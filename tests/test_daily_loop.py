@@ -1,11 +1,13 @@
 """Starting, trying, debugging, watching and extending a sweep."""
 
+import json
+import re
 import subprocess
 
 import pandas as pd
 import pytest
 import torch
-from helpers import COMMAND, ROOT, cli, environment, plan, run, write, write_method
+from helpers import AUTOENCODER, COMMAND, ROOT, cli, environment, plan, run, write, write_method
 
 import disbench
 from disbench import InputError
@@ -212,3 +214,16 @@ def test_a_sweep_can_be_watched_while_it_runs(tmp_path, monkeypatch, capsys):
     events = EventAccumulator(str(tmp_path / "sweep/tensorboard/sector/ae/seed0")).Reload()
     assert [event.step for event in events.Scalars("score/mcc")] == [4, 8, 12]
     assert len(events.Scalars("loss/reconstruction")) == 12
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("bf16", "bfloat16"), ("fp32", "float32")])
+def test_debugging_trains_in_the_sweeps_precision(precision, dtype, tmp_path, capsys):
+    body = (
+        "        first = next(m for m in self.encoder.modules() if hasattr(m, 'kernel_size'))\n"
+        "        first.register_forward_hook(lambda m, x, maps: print('saw', maps.dtype))"
+    )
+    write(tmp_path / "methods/mine.py", AUTOENCODER.format(extra="", body=body))
+    sweep = {"datasets": {"sprites": {"size": 8, "vary": ["x", "y"]}}, "methods": "mine"}
+    sweep |= {"metrics": "mcc", "train": {"steps": 1, "precision": precision}}
+    assert cli("run", write(tmp_path / "s.yaml", json.dumps(sweep)), "--debug") == 0
+    assert re.search(r"saw torch.(\w+)", capsys.readouterr().out)[1] == dtype

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from helpers import open_data, write
+from helpers import open_data, plan, write
 from scipy.stats import kstest
 
 from disbench import InputError, grid_values
 from disbench.bench.core.noise import Noise
 from disbench.bench.data.feed import Feed
+from disbench.bench.data.opened import OpenDataset
 from disbench.datasets._room_geometry import OBJECT, SKY, WALL, surfaces
 from disbench.datasets.rooms import Rooms
 from disbench.datasets.sprites import Sprites
@@ -199,3 +200,15 @@ def test_drawn_scored_rows_are_withheld_unless_training_takes_them():
     every = open_data("sprites", **options, draw_scored=True)
     assert set(every.training_rows) == set(every.rows)
     assert set(every.scored_rows) & set(drawn.training_rows)
+
+
+def test_planning_does_not_render_a_large_grid_of_small_pictures(monkeypatch):
+    counts, render = [], OpenDataset.render
+
+    def counting(self, values):
+        counts.append(len(values))
+        return render(self, values)
+
+    monkeypatch.setattr(OpenDataset, "render", counting)
+    plan({"datasets": {"sprites": {"size": 8}}, "methods": "ae", "metrics": "mcc"})
+    assert 0 < sum(counts) < 20_000

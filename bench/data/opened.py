@@ -31,6 +31,7 @@ from .nuisance import BRIGHTEST, numbers_needed, shape_with_nuisance
 LARGE = 15_000
 FEWEST_ROWS = 30
 KEPT_IN_MEMORY = 2**27  # bytes of rendered pictures
+MOST_RENDERED_TO_PLAN = 50_000  # pictures, each of which is drawn at full size however small
 VALUES_AT_ONCE = 2**20
 FEW_COLUMNS = 64  # up to which a full singular value decomposition is quick
 
@@ -49,7 +50,7 @@ class DataSpec:
 
 
 class OpenDataset:
-    def __init__(self, spec: DataSpec) -> None:
+    def __init__(self, spec: DataSpec, *, only_to_plan: bool = False) -> None:
         self.dataset = dataset = spec.dataset()
         # Examples in memory or mapped, at `position[row]`. None where they are rendered on demand.
         self.held: np.ndarray | None = None
@@ -72,7 +73,7 @@ class OpenDataset:
                 raise InputError("a data set extends disbench.Generated or disbench.Stored")
             self.narrowing = narrowing = Narrowing(dataset, factors, self.values)
             self.rows = self._split(narrowing)
-            self._prepare_examples()
+            self._prepare_examples(only_to_plan)
             self._prepare_nuisance()
         self.all_factors = factors
         self.varying = narrowing.varying_columns(self.rows)
@@ -189,11 +190,15 @@ class OpenDataset:
             self.cumulative = self.correlation.cumulative(self.values[self.training_rows])
         return rows
 
-    def _prepare_examples(self) -> None:
+    def _prepare_examples(self, only_to_plan: bool) -> None:
         self.position = np.arange(len(self.values))
         self._shape = tuple(self.observe(self.rows[:2]).shape[1:])
         if self.held is None:
-            if self.images and len(self.rows) * np.prod(self.shape) > KEPT_IN_MEMORY:
+            is_too_large = len(self.rows) * np.prod(self.shape) > KEPT_IN_MEMORY
+            is_too_slow = only_to_plan and len(self.rows) > MOST_RENDERED_TO_PLAN
+            if self.images and (is_too_large or is_too_slow):
+                if only_to_plan:  # for its check of their range
+                    self._packed(self.observe(self.scored_rows[:FEWEST_ROWS]))
                 return
             # Vectors are rendered once, so a generator may add noise of its own.
             with torch.random.fork_rng(devices=[]):

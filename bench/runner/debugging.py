@@ -11,7 +11,7 @@ from ..sweep.plan import Plan
 from ..train.instance import Instance
 from ..train.plain import Plain
 from ..train.trainer import Diverged, Trainer
-from .devices import gpus_for_workers, visible_gpus
+from .devices import checked, gpus_for_workers, visible_gpus
 from .dispatch import job_of
 from .in_worker.finishing import codes_of, decoder_of, sample_of
 from .scorer import OF_ONE_RUN
@@ -26,12 +26,12 @@ def debug(plan: Plan, device: str) -> None:
     if not settings:
         raise InputError("the sweep has no method of its own to debug")
     setting = min(settings, key=lambda one: plan.trained_by(one).shipped)
-    seed, device = setting.seeds[0], _device_of(setting, plan, device)
-    stack = Stack(runs=[setting.run_key(seed)], threads=1, bf16=False, device=device)
+    seed, stack = setting.seeds[0], _stack_of(setting, plan, device)
     job = job_of(stack, plan, Stacker(plan.manifest))
     print(f"Debugging {setting.method} on {setting.dataset}, seed {seed}: {setting.params}")
+    print(f"It trains on {stack.device}, in {'bfloat16' if stack.bf16 else 'float32'}.")
     data = OpenDataset(job.data)
-    trainer = Trainer(Plain(Instance(job.recipe, job.runs[0])), Feed(data, job.sees, device))
+    trainer = Trainer(Plain(Instance(job.recipe, job.runs[0])), Feed(data, job.sees, stack.device))
     while not trainer.finished:
         ends = [end for end in span_ends(trainer.steps) if end > trainer.step]
         trainer.advance(steps=ends[:SPANS_PER_LINE][-1] - trainer.step)
@@ -53,9 +53,16 @@ def debug(plan: Plan, device: str) -> None:
                 print(f"{score} {value:.4f}")
 
 
-def _device_of(setting: Setting, plan: Plan, device: str) -> str:
-    """The one that the sweep would train it on."""
-    if not visible_gpus(device) or Stacker(plan.manifest, device).device_of(setting) == "cpu":
-        return "cpu"
-    usable = gpus_for_workers(device)
-    return f"cuda:{visible_gpus(device).index(usable[0])}" if usable else "cpu"
+def _stack_of(setting: Setting, plan: Plan, device: str) -> Stack:
+    """Its first run, on the device and in the precision that the sweep would give it."""
+    visible = visible_gpus(device)
+    wants_gpu = visible and Stacker(plan.manifest, device).device_of(setting) != "cpu"
+    usable = gpus_for_workers(device) if wants_gpu else []
+    stacker = Stacker(plan.manifest, device if usable else "cpu")
+    stacker.gpus_have_bf16 = all(checked(gpu).has_bf16 for gpu in usable)
+    return Stack(
+        runs=[setting.run_key(setting.seeds[0])],
+        threads=1,
+        bf16=stacker.uses_bf16(setting),
+        device=f"cuda:{visible.index(usable[0])}" if usable else "cpu",
+    )

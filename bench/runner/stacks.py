@@ -130,17 +130,19 @@ class Stacker:
     def is_convolutional(self, setting: Setting) -> bool:
         return self.networks[setting.train["network"]].convolutional
 
+    def uses_bf16(self, setting: Setting) -> bool:
+        precision = setting.train["precision"]
+        is_native = has_native_bf16() if self.device_of(setting) == "cpu" else self.gpus_have_bf16
+        wanted = precision == "bf16" or (precision == "auto" and is_native)
+        return wanted and setting.method in self.stepping and self.is_convolutional(setting)
+
     def _stack(self, keys: list[str], threads: int) -> Stack:
         setting = self.runs[keys[0]].setting
-        precision, device = setting.train["precision"], self.device_of(setting)
-        is_native = has_native_bf16() if device == "cpu" else self.gpus_have_bf16
-        wanted = precision == "bf16" or (precision == "auto" and is_native)
-        steps = setting.method in self.stepping
         return Stack(
             runs=keys,
-            threads=threads if steps else 1,
-            bf16=wanted and steps and self.is_convolutional(setting),
-            device=device,
+            threads=threads if setting.method in self.stepping else 1,
+            bf16=self.uses_bf16(setting),
+            device=self.device_of(setting),
             recorded=self._is_recorded(setting),
         )
 

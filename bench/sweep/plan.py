@@ -74,7 +74,7 @@ def plan(sweep: Sweep) -> Plan:
     shipped_grids: list[tuple[DatasetInfo, Grid]] = []
     for variant in variants:
         with at(*variant.entry.place):
-            data = OpenDataset(variant.spec)
+            data = OpenDataset(variant.spec, only_to_plan=True)
             shared = default_train(data, sweep) | variant.train
             info = variant.info(data, shared, metrics.infos)
             own, shipped = (

@@ -33,7 +33,7 @@ def prepare_gpu() -> None:
 def require_cuda() -> None:
     if not torch.cuda.is_available():
         why = "" if torch.version.cuda else f", since its build, {torch.__version__}, has no CUDA"
-        raise InputError(f"torch finds no CUDA device on {platform.node()}{why}")
+        raise InputError(f"torch finds no CUDA device on the host {platform.node()}{why}")
 
 
 def gpu_share() -> int:
