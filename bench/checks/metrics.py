@@ -31,6 +31,7 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
             lambda n: torch.randn(n, 3),
             torch.tensor(good).float().sigmoid(),
             z,
+            lambda _: z + torch.randn_like(z),
         )
         return Sample(codes, values, FACTORS, 0, decoder, [Sample(other, values, FACTORS)])
 
@@ -71,7 +72,7 @@ def check_metric(plugin: Plugin, cls: type[Metric]) -> list[Finding]:
 
     def options_have_an_effect() -> None:
         rarely_moving = np.c_[good[:, :2], good[:, 0] * (np.arange(ROWS) % 20 == 0)]
-        samples = [sample_of(good), sample_of(rarely_moving)]
+        samples = [sample_of(good), sample_of(rarely_moving), sample_of(good / 1e5)]
 
         def differs(options: dict[str, Any]) -> bool:
             return any(not np.array_equal(scores(s, **options), scores(s)) for s in samples)
