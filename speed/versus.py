@@ -24,7 +24,7 @@ from timing import DISBENCH, ROOT, timed
 
 from disbench.bench.data.opened import DataSpec, OpenDataset
 from disbench.bench.plugins.finding import find
-from disbench.bench.runner.in_worker.gpu import WORKERS_PER_GPU
+from disbench.bench.runner.in_worker.gpu import workers_per_gpu
 from disbench.bench.runner.processes import ENVIRONMENT
 from disbench.bench.store.store import Store
 
@@ -103,7 +103,7 @@ def run_disbench(
         # A GPU's workers train their stacks at the same time, in as many rounds as that takes.
         sizes = [Store(Path(out)).run(key).stack for key in runs["run"]]
         stacks = round(sum(1 / size for size in sizes))
-        rounds = math.ceil(stacks / min(jobs // 2, WORKERS_PER_GPU))
+        rounds = math.ceil(stacks / min(jobs // 2, workers_per_gpu()))
         return whole.seconds, rounds * runs["seconds"].sum() / stacks
 
 

@@ -40,7 +40,7 @@ from disbench.bench.core.noise import Noise
 from disbench.bench.data import feed
 from disbench.bench.data.feed import Feed
 from disbench.bench.plugins.finding import available
-from disbench.bench.runner import devices, dispatch, workers
+from disbench.bench.runner import debugging, devices, dispatch, workers
 from disbench.bench.runner.execution import Execution
 from disbench.bench.runner.in_worker import gpu, process, sizing
 from disbench.bench.runner.scorer import Scorer
@@ -89,6 +89,7 @@ def rendering_on_meta(monkeypatch):
 def simulated(monkeypatch):
     """Two GPUs. `faults[gpu]` are the errors of its checks in turn, and None for one that passes."""
     faults = {"3": [], "5": []}
+    monkeypatch.setenv("DISBENCH_GPU_WORKERS", "4")
     monkeypatch.setattr(
         devices, "visible_gpus", listed := lambda device: [] if device == "cpu" else list(faults)
     )
@@ -246,6 +247,22 @@ def test_a_gpu_that_fails_its_check_is_left_out(tmp_path, simulated, caplog):
         run(sweep, tmp_path).runs.equals(runs) and simulated["3"] == [no_kernel] * 4
     )  # not checked
     assert devices.gpus_for_workers("auto") == ["5"] * 4 and "the other GPUs" in caplog.text
+
+
+def test_a_gpu_gets_two_workers_unless_the_environment_says_otherwise(simulated, monkeypatch):
+    monkeypatch.setenv("DISBENCH_GPU_WORKERS", "0")
+    with pytest.raises(InputError, match="DISBENCH_GPU_WORKERS must be a whole number"):
+        devices.gpus_for_workers("auto")
+    monkeypatch.delenv("DISBENCH_GPU_WORKERS")
+    assert devices.gpus_for_workers("auto") == ["3", "5", "3", "5"]
+
+
+def test_debugging_takes_the_first_usable_gpu_and_its_precision(simulated, monkeypatch):
+    monkeypatch.setattr(debugging, "visible_gpus", devices.visible_gpus)
+    del simulated["5"]
+    planned = plan(SMALL | {"datasets": PICTURES, "methods": "ae"})
+    stack = debugging._stack_of(planned.manifest.settings[0], planned, "auto")
+    assert (stack.device, stack.bf16) == ("cuda:0", True)
 
 
 def test_cuda_must_be_there_when_it_is_asked_for(tmp_path):

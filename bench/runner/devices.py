@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 
 from ..core.errors import InputError
-from .in_worker.gpu import WORKERS_PER_GPU, gpu_has_bf16, name_and_memory, prepare_gpu, require_cuda
+from .in_worker.gpu import gpu_has_bf16, name_and_memory, prepare_gpu, require_cuda, workers_per_gpu
 from .workers import JobFailed, OutOfTime, Worker, WorkerLost
 
 log = logging.getLogger("disbench")
@@ -55,17 +55,18 @@ def gpus_for_workers(device: str) -> list[str]:
         raise InputError("\n".join(faults))
     for fault in faults:
         log.warning("%s. Training uses %s.", fault, "the other GPUs" if admitted else "the CPU")
-    return [gpu for turn in range(WORKERS_PER_GPU) for gpu in admitted if turn < admitted[gpu]]
+    turns = range(max(admitted.values(), default=0))
+    return [gpu for turn in turns for gpu in admitted if turn < admitted[gpu]]
 
 
 @cache  # a failure is not kept, since the GPU may only have been busy
 def checked(gpu: str) -> Checked:
     """The check is made in workers, since a fault spoils a process and some GPUs admit only one."""
     with ExitStack() as running:
-        workers = [Worker(gpu) for _ in range(WORKERS_PER_GPU)]
+        workers = [Worker(gpu) for _ in range(workers_per_gpu())]
         for worker in workers:
             running.callback(worker.stop)
-        with ThreadPoolExecutor(WORKERS_PER_GPU) as threads:
+        with ThreadPoolExecutor(len(workers)) as threads:
             faults = list(threads.map(_fault_of, workers))
         if all(faults):
             raise Unusable(faults[0])

@@ -1,5 +1,6 @@
 """Setting a GPU up for training, and checking that it trains as the CPU does."""
 
+import os
 import platform
 from copy import deepcopy
 from functools import cache
@@ -9,8 +10,7 @@ from torch import Tensor, nn
 
 from ...core.errors import InputError
 
-# Plain training keeps a GPU busy for a small part of each step, and a core for all of it.
-WORKERS_PER_GPU = 4
+WORKERS_VARIABLE, USUAL_WORKERS, MOST_WORKERS = "DISBENCH_GPU_WORKERS", 2, 16
 CHECK_STEPS, TOLERANCE = 3, 1e-3
 
 
@@ -36,9 +36,18 @@ def require_cuda() -> None:
         raise InputError(f"torch finds no CUDA device on the host {platform.node()}{why}")
 
 
+def workers_per_gpu() -> int:
+    """Several, since plain training keeps a GPU busy for only a small part of each step."""
+    given = os.environ.get(WORKERS_VARIABLE, "").strip() or str(USUAL_WORKERS)
+    if not (given.isdecimal() and 1 <= int(given) <= MOST_WORKERS):
+        wanted = f"a whole number from 1 to {MOST_WORKERS}"
+        raise InputError(f"{WORKERS_VARIABLE} must be {wanted}, not {given!r}")
+    return int(given)
+
+
 def gpu_share() -> int:
     """The bytes of its GPU that one worker may count on."""
-    return torch.cuda.mem_get_info()[1] // WORKERS_PER_GPU
+    return torch.cuda.mem_get_info()[1] // workers_per_gpu()
 
 
 def gpu_has_bf16() -> bool:
