@@ -180,7 +180,8 @@ def test_folders_share_a_store_and_cleaning_spares_all_of_their_runs(tmp_path, c
     assert not (tmp_path / "b/store/runs").exists()
     assert len(list(tmp_path.glob("a/store/runs/*/*.json"))) == 2
     assert cli("store", tmp_path / "a", "--clean", "--yes") == 0
-    assert "Removed 0 runs" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "Removed 0 runs" in printed and "@b-" in printed and "@copy-" in printed
     assert [len(disbench.open_results(tmp_path / out).runs) for out in "ab"] == [1, 2]
     assert disbench.open_results(tmp_path / "b").load("sector", "ica").sample(2).shape == (2, 2)
     (tmp_path / "a").rename(tmp_path / "gone")

@@ -20,7 +20,7 @@ from .records import FORMAT, Document, Manifest, Marker, Run
 log = logging.getLogger("disbench")
 CHECKSUM_BYTES = 32
 BY_SWEEP_NAME = ("sweeps", "stacks", "written")  # the other kinds are named by their content
-OTHER_FOLDERS = re.compile(r"@[0-9a-f]{8}@")
+OTHER_FOLDERS = re.compile(r"@\w*-[0-9a-f]{8}@")
 
 
 class Store:
@@ -44,8 +44,7 @@ class Store:
         self.root = self._holder() / "store"  # where the runs are
         if self.about.shared and self._read_marker(self.root / "format.json").shared:
             raise InputError(f"{self.root.parent} itself uses another store; name that one")
-        # By its place, so that a copy of the folder never speaks for the original.
-        self.prefix = f"@{files.digest(out.resolve())[:8]}@" if self.about.shared else ""
+        self.prefix = _prefix_of(out.resolve()) if self.about.shared else ""
 
     def _read_marker(self, path: Path) -> Marker:
         found = (self.read(path, Marker) if path.exists() else None) or Marker()
@@ -238,6 +237,12 @@ def paths_to(place: Path, out: Path) -> list[str]:
     with suppress(ValueError):  # on Windows, there is no path from one drive to another
         paths.append(os.path.relpath(place.resolve(), out.resolve()))
     return paths
+
+
+def _prefix_of(folder: Path) -> str:
+    """Its name, for people, and its place, so that a copy never speaks for the original."""
+    name = re.sub(r"\W", "_", folder.name, flags=re.ASCII)[:20]
+    return f"@{name}-{files.digest(folder)[:8]}@"
 
 
 def _stat(path: Path) -> tuple[int, int]:
