@@ -197,8 +197,8 @@ class OpenDataset:
             is_too_large = len(self.rows) * np.prod(self.shape) > KEPT_IN_MEMORY
             is_too_slow = only_to_plan and len(self.rows) > MOST_RENDERED_TO_PLAN
             if self.images and (is_too_large or is_too_slow):
-                if only_to_plan:  # for its check of their range
-                    self._packed(self.observe(self.scored_rows[:FEWEST_ROWS]))
+                if only_to_plan:
+                    _require_in_range(self.observe(self.scored_rows[:FEWEST_ROWS]))
                 return
             # Vectors are rendered once, so a generator may add noise of its own.
             with torch.random.fork_rng(devices=[]):
@@ -248,13 +248,19 @@ class OpenDataset:
         return resize(x.float(), self.dataset.size) if x.ndim == 4 else x
 
     def _packed(self, x: Tensor) -> np.ndarray:
-        if self.images and not 0 <= x.min() <= x.max() <= BRIGHTEST:
-            raise InputError("render() must return pictures within [0, 1]")
-        return (x.permute(0, 2, 3, 1).mul(255).round().byte() if self.images else x).numpy()
+        if not self.images:
+            return x.numpy()
+        _require_in_range(x)
+        return x.permute(0, 2, 3, 1).mul(255).round().byte().numpy()
 
     def _in_batches(self, rows: np.ndarray) -> list[np.ndarray]:
         size = VALUES_AT_ONCE // max(int(np.prod(self.shape)), 4096 if self.images else 256)
         return np.split(rows, range(max(size, 1), len(rows), max(size, 1)))
+
+
+def _require_in_range(pictures: Tensor) -> None:
+    if not 0 <= pictures.min() <= pictures.max() <= BRIGHTEST:
+        raise InputError("render() must return pictures within [0, 1]")
 
 
 def _generated(dataset: Generated) -> tuple[list[Factor], np.ndarray]:

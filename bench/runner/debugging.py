@@ -11,7 +11,7 @@ from ..sweep.plan import Plan
 from ..train.instance import Instance
 from ..train.plain import Plain
 from ..train.trainer import Diverged, Trainer
-from .devices import checked, gpus_for_workers, visible_gpus
+from .devices import gpus_for_workers, visible_gpus
 from .dispatch import job_of
 from .in_worker.finishing import codes_of, decoder_of, sample_of
 from .scorer import OF_ONE_RUN
@@ -55,11 +55,10 @@ def debug(plan: Plan, device: str) -> None:
 
 def _stack_of(setting: Setting, plan: Plan, device: str) -> Stack:
     """Its first run, on the device and in the precision that the sweep would give it."""
-    visible = visible_gpus(device)
-    wants_gpu = visible and Stacker(plan.manifest, device).device_of(setting) != "cpu"
+    visible, stacker = visible_gpus(device), Stacker(plan.manifest, device)
+    wants_gpu = visible and stacker.device_of(setting) != "cpu"
     usable = gpus_for_workers(device) if wants_gpu else []
-    stacker = Stacker(plan.manifest, device if usable else "cpu")
-    stacker.gpus_have_bf16 = all(checked(gpu).has_bf16 for gpu in usable)
+    stacker.use_gpus(usable)
     return Stack(
         runs=[setting.run_key(setting.seeds[0])],
         threads=1,

@@ -16,7 +16,7 @@ from ..store.store import Store
 from ..sweep.plan import Plan
 from .continuing import continuations
 from .crews import Crews, cluster_crews, local_crews, together
-from .devices import checked, gpus_for_workers, require_gpu_on, visible_gpus
+from .devices import gpus_for_workers, require_gpu_on, visible_gpus
 from .dispatch import Dispatcher
 from .progress import tracking
 from .scorer import Scorer
@@ -99,9 +99,7 @@ class Execution:
             admitted = gpus_for_workers(self.stacker.device)
             # Half of the cores are kept for scoring, unless that would leave a GPU idle.
             self.gpus = admitted[: max(self.jobs // 2, min(self.jobs, len(set(admitted))))]
-            if not self.gpus:
-                self.stacker.device = "cpu"
-            self.stacker.gpus_have_bf16 = all(checked(gpu).has_bf16 for gpu in self.gpus)
+            self.stacker.use_gpus(self.gpus)
 
     def crews(self) -> AbstractContextManager[Crews]:
         if self.cluster:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 
 from ..store.records import Manifest, Setting, Stack
-from .devices import has_native_bf16
+from .devices import checked, has_native_bf16
 
 MOST_MODELS = 32
 # Measured: a stack gets no faster per model once its activations are this many times the L2 cache.
@@ -48,6 +48,12 @@ class Stacker:
             for setting in manifest.settings
             for seed in setting.seeds
         }
+
+    def use_gpus(self, usable: list[str]) -> None:
+        """Those that have passed their check. Without any, everything trains on the CPU."""
+        if not usable:
+            self.device = "cpu"
+        self.gpus_have_bf16 = all(checked(gpu).has_bf16 for gpu in usable)
 
     def device_of(self, setting: Setting) -> str:
         if self.device == "cpu" or setting.method not in self.stepping:
