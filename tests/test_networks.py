@@ -2,7 +2,7 @@ import re
 
 import pytest
 import torch
-from helpers import ROOT, model, plan, run, run_keys, stacking_error, write
+from helpers import ROOT, model, plan, run, run_keys, stacking_error, step, write
 from hypothesis import given, strategies as st
 
 import disbench
@@ -83,6 +83,95 @@ def test_a_network_of_the_wrong_shape_is_named(tmp_path):
     )
     (finding,) = disbench.check(path)
     assert finding.status == "FAIL" and "decoder() must give (B, *setup.shape)" in finding.message
+
+
+PICTURES = """
+seeds: 1
+datasets: {sprites: {size: 8, vary: [x, y]}}
+methods: ae
+metrics: mcc
+train: {network: own, steps: 2, %s}
+"""
+UNFLATTEN = "nn.Unflatten(1, setup.shape)"
+
+
+@pytest.mark.parametrize(
+    "right, wrong, message",
+    [
+        (UNFLATTEN, "nn.Unflatten(1, setup.shape[1:])", r"\(2, 1, 8, 8\), not \(2, 8, 8\)"),
+        (UNFLATTEN, f"{UNFLATTEN}, nn.Sigmoid()", "must not end in a sigmoid"),
+        (UNFLATTEN, f"nn.Tanh(), {UNFLATTEN}", "must not end in a tanh"),
+        ("setup.width, outputs))", "setup.width, setup.latents))", r"must give \(B, outputs\)"),
+        ("layers(setup.size,", "layers(4096,", "mat1 and mat2"),
+        ("def encoder", "def encode", r"Normed must define encoder\(setup, outputs\)"),
+    ],
+)
+def test_a_faulty_network_is_refused_before_anything_trains(tmp_path, right, wrong, message):
+    write(tmp_path / "networks/own.py", EXAMPLE.replace(right, wrong))
+    with pytest.raises(disbench.InputError, match=f"the network own fails on pictures.*{message}"):
+        plan(write(tmp_path / "s.yaml", PICTURES % ""))
+
+
+def test_a_decoder_may_end_in_a_sigmoid_under_squared_error(tmp_path):
+    write(tmp_path / "networks/own.py", EXAMPLE.replace(UNFLATTEN, f"{UNFLATTEN}, nn.Sigmoid()"))
+    results = run(write(tmp_path / "s.yaml", PICTURES % "likelihood: gaussian"), tmp_path / "out")
+    assert results.runs["status"].tolist() == ["ok"]
+
+
+def test_a_network_file_that_is_no_plug_in_is_named(tmp_path):
+    write(tmp_path / "networks/own.py", "import torch")
+    with pytest.raises(disbench.InputError, match=r"own\.py is not a plug-in"):
+        plan(write(tmp_path / "s.yaml", PICTURES % ""))
+
+
+@pytest.mark.parametrize("layer", [torch.nn.BatchNorm1d(3), torch.nn.Dropout()])
+def test_a_layer_that_has_no_jacobian_is_explained(layer):
+    with pytest.raises(RuntimeError, match="Use GroupNorm or LayerNorm"):
+        step().jacobian(layer, torch.rand(4, 3))
+
+
+def test_reconstruction_refuses_outputs_that_it_would_misread():
+    autoencoder, x = model("ae", (1, 8, 8)), torch.rand(4, 1, 8, 8)
+    z = autoencoder.encode(x)
+    with pytest.raises(ValueError, match="takes logits"):
+        autoencoder.reconstruction(autoencoder.decode(z), x)
+    with pytest.raises(ValueError, match=r"\(4, 1, 8, 8\), not \(4, 8, 8\)"):
+        autoencoder.reconstruction(autoencoder.decoder(z)[:, 0], x)
+    assert autoencoder.reconstruction(torch.zeros(1, 8, 8), x).shape == (4,)
+
+
+OWN_DECODER = """
+from torch import nn
+from disbench import Method
+
+class Ported(Method):
+    def build(self):
+        self.encoder = self.setup.encoder()
+        self.decoder = nn.Sequential(self.setup.decoder(), nn.Sigmoid())
+
+    def loss(self, x, step):
+        return {"error": nn.functional.binary_cross_entropy(self.decoder(self.encoder(x)), x)}
+"""
+
+
+@pytest.mark.parametrize("stackable", [False, True])
+def test_a_methods_own_sigmoid_is_never_applied_twice(tmp_path, stackable):
+    write(tmp_path / "methods/twice.py", f"{OWN_DECODER}    stackable = {stackable}\n")
+    once = "\n    def mean(self, output):\n        return output\n"
+    write(tmp_path / "methods/once.py", OWN_DECODER + once)
+    sweep = PICTURES.replace("methods: ae", "methods: [twice, once]").replace("own", "conv") % ""
+    errors = run(write(tmp_path / "s.yaml", sweep), tmp_path / "out").runs.set_index("method").error
+    assert "the decoder ends in a sigmoid" in errors["twice"] and not errors["once"]
+
+
+def test_loading_names_a_changed_network_and_pictures_out_of_range(tmp_path):
+    path = write(tmp_path / "networks/own.py", EXAMPLE)
+    results = run(write(tmp_path / "s.yaml", PICTURES % ""), tmp_path / "out")
+    with pytest.raises(disbench.InputError, match="these reach 255"):
+        results.load("sprites", "ae", 0).encode(torch.full((2, 1, 8, 8), 255.0))
+    write(path, EXAMPLE.replace("setup.width", "5"))
+    with pytest.raises(disbench.InputError, match="do not fit ae.*or its network"):
+        disbench.load(results.runs["run"][0], tmp_path / "out", tmp_path)
 
 
 def test_the_published_protocol_plans_and_builds_its_sources_layers(tmp_path):

@@ -22,6 +22,7 @@ from ..train.saved_model import encode, load_model
 log = logging.getLogger("disbench")
 
 BATCH = 250
+BRIGHTEST = 10  # leaves room for added noise, and none for pictures that run to 255
 
 
 class Model:
@@ -48,6 +49,10 @@ class Model:
         if len(shape) == 3:
             # Binary pictures are often stored as uint8 zeros and ones.
             data = data / 255 if data.dtype == torch.uint8 and data.max() > 1 else data
+            if data.numel() and data.max() > BRIGHTEST:
+                raise InputError(
+                    f"pictures must be uint8 or lie within [0, 1], and these reach {data.max():g}"
+                )
             data = data[..., None] if data.ndim == 3 else data
             if data.ndim == 4 and data.shape[1:] != shape:
                 data = data.permute(0, 3, 1, 2)

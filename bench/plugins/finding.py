@@ -41,8 +41,10 @@ def find(kind: Kind, name: str, folder: Path | None = None) -> Plugin:
 
 def file_of(kind: Kind, name: str, folder: Path | None) -> Path:
     files = available(kind, folder)
-    matches = [known for known in files if _folded(known) == _folded(name)]
+    matches = [known for known in files if plain_name(known) == plain_name(name)]
     if name not in files and len(matches) != 1:
+        if kind == "networks" and folder and (own := folder / kind / f"{name}.py").is_file():
+            raise InputError(f"{own} is not a plug-in: it must define a disbench.Network")
         raise InputError(unknown(SINGULAR[kind], name, files))
     return files.get(name) or files[matches[0]]
 
@@ -71,10 +73,11 @@ def snapshot_of_class(kind: Kind, cls: type, folder: Path) -> Plugin:
 
 
 def is_available(kind: Kind, name: str, folder: Path) -> bool:
-    return any(_folded(known) == _folded(name) for known in available(kind, folder))
+    return any(plain_name(known) == plain_name(name) for known in available(kind, folder))
 
 
-def _folded(name: str) -> str:
+def plain_name(name: str) -> str:
+    """Without the case, hyphens, underscores and spaces that people vary."""
     return re.sub(r"[-_ ]", "", name.lower())
 
 

@@ -73,7 +73,6 @@ def default_train(data: OpenDataset, sweep: Sweep) -> Axes:
 
 
 def require_trainable(data: OpenDataset, train: Axes, networks: Networks) -> None:
-    for name in train["network"]:
-        networks.require_suitable(name, data.images)
     if "bernoulli" in train["likelihood"] and not data.images:
         raise InputError("`likelihood: bernoulli` is for pictures, and this data set holds vectors")
+    networks.require_suitable(train, data.shape)

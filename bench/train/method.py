@@ -11,6 +11,7 @@ from ..core.errors import InputError, WrongReturn
 from ..core.layouts import in_usual_layout
 from ..core.supervision import EXAMPLES, Sees
 from ..plugins.options import Configurable
+from .final_activation import final_activation
 from .setup import Setup
 from .step import EXACT_JACOBIAN_ENTRIES, Step
 
@@ -109,7 +110,18 @@ class Method(Configurable, nn.Module):
 
     def reconstruction(self, output: Tensor, x: Tensor) -> Tensor:
         """Cross-entropy on logits or squared error, summed over each example's values."""
+        # Broadcasting would compare each output with other examples, or with other channels.
+        if output.shape[1:] != x.shape[1:] and output.shape != x.shape[1:]:
+            raise ValueError(
+                f"reconstruction() needs an output of the examples' shape, {tuple(x.shape)}, "
+                f"not {tuple(output.shape)}"
+            )
         if self.setup.bernoulli:
+            if activation := final_activation(output):
+                raise ValueError(
+                    f"reconstruction() takes logits, and this output has been through a "
+                    f"{activation}. Give it self.decoder(z), with no final activation."
+                )
             errors = nn.functional.softplus(output).addcmul(x, output, value=-1)
         else:
             errors = (output - x).square()
@@ -175,6 +187,12 @@ def unvouched_overrides(method: type[Method]) -> list[str]:
 
 def has_decoder(method: Method) -> bool:
     return hasattr(method, "decoder") or type(method).decode is not Method.decode
+
+
+def decodes_logits(method: Method) -> bool:
+    """Whether `decode` puts the decoder's output through a sigmoid."""
+    cls = type(method)
+    return method.setup.bernoulli and cls.decode is Method.decode and cls.mean is Method.mean
 
 
 def frozen(module: nn.Module, *inputs: Tensor) -> Tensor:

@@ -29,11 +29,11 @@ class Network:
 
     def encoder(self, setup: Setup, outputs: int) -> nn.Module:
         """From a batch of examples to (B, outputs)."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define encoder(setup, outputs)")
 
     def decoder(self, setup: Setup) -> nn.Module:
         """From (B, setup.latents) to a batch of examples, with no final activation."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define decoder(setup)")
 
     def hidden_layers(self, decoder: nn.Module, z: Tensor) -> list[Tensor]:
         """The decoder's hidden values in float32, in order, for methods that penalise them."""

@@ -1,7 +1,7 @@
 """A training step in ordinary PyTorch. This is what a method's code means."""
 
 import inspect
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import torch
@@ -13,8 +13,9 @@ from ..core.devices import making_tensors_on
 from ..core.errors import WrongReturn
 from ..core.noise import GLOBAL_RNG, Draw, Noise, seed_global_generators, seed_of_step
 from . import adam, rates
+from .final_activation import requiring_logits
 from .instance import Instance
-from .method import takes_steps
+from .method import decodes_logits, takes_steps
 from .state.capturing import State, StateLost
 from .step import Step
 
@@ -54,7 +55,9 @@ class Plain:
             lambda stream, draw: self.noise.draw(index, stream, draw)[0].clone(),
             None if labels is None else labels[0],
         )
-        with making_tensors_on(x.device):
+        is_watched = index == 0 and decodes_logits(self.model)
+        watch = requiring_logits(getattr(self.model, "decoder", None)) if is_watched else None
+        with making_tensors_on(x.device), watch or nullcontext():
             terms = self.model(x[0], step)
         self.terms += [name for name in terms if name not in self.terms]
         self.draws = step.draws

@@ -23,8 +23,8 @@ CHECK_ROWS, FEWEST_CHECK_ROWS, CHECK_VALUES = 256, 4, 2**14
 TOLERANCE, STRAY_SHARE = 1e-3, 0.02
 PRIOR_ROWS = 16
 REMEDY = (
-    "Either its code has changed since, or it keeps state that cannot be saved: keep that in "
-    "parameters or buffers."
+    "Either its code has changed since, or its network's has, or it keeps state that cannot be "
+    "saved: keep that in parameters or buffers."
 )
 
 
@@ -125,7 +125,13 @@ def _load_weights(instance: Instance, weights: Tensors) -> None:
             if name not in built or (is_buffer and built[name].shape != weight.shape):
                 module.register_buffer(attribute, weight.clone())
         extra_state = {name: v for name, v in built.items() if not isinstance(v, Tensor)}
-        model.load_state_dict(extra_state | weights)
+        try:
+            model.load_state_dict(extra_state | weights)
+        except RuntimeError as error:
+            name = instance.recipe.plugin.name
+            raise InputError(
+                f"the stored weights do not fit {name}. {REMEDY} {' '.join(str(error).split())}"
+            ) from error
 
 
 def _state_beyond_weights(instance: Instance) -> Tensors:

@@ -15,6 +15,10 @@ warnings.filterwarnings(
 )
 # Up to this many latents x outputs, a whole Jacobian costs little more than a sample of it.
 EXACT_JACOBIAN_ENTRIES = 1024
+NOT_A_FUNCTION = (
+    "a Jacobian cannot be taken through a layer that updates its state, as batch norm does, or "
+    "that is random, as dropout is. Use GroupNorm or LayerNorm in the decoder, and no dropout."
+)
 
 
 class Jacobian(NamedTuple):
@@ -83,7 +87,13 @@ class Step:
             picked = (order == torch.arange(latents, device=z.device)).to(z.dtype)
         # Mapping over the tangents alone evaluates the function itself only once.
         product = torch.vmap(lambda tangent: torch.func.jvp(function, (z,), (tangent,))[:2])
-        outputs, products = product(picked.transpose(0, 1).to(z.dtype))
+        try:
+            outputs, products = product(picked.transpose(0, 1).to(z.dtype))
+        except RuntimeError as error:
+            # torch's own words speak only of its transforms.
+            if any(sign in str(error) for sign in ("mutate a captured", "randomness error")):
+                raise RuntimeError(NOT_A_FUNCTION) from error
+            raise
         return Jacobian(outputs[0], products.flatten(2).transpose(0, 1), picked)
 
     def _draw(self, draw: Draw) -> Tensor:
