@@ -8,6 +8,9 @@ from helpers import ROOT, plan, run, write, write_method
 
 from disbench import InputError
 from disbench.bench.core.files import digest
+from disbench.bench.report.boards import boards
+from disbench.bench.report.exports import to_markdown
+from disbench.bench.report.paper_table import PaperTable
 from disbench.bench.report.resolved import resolved_sweep
 from disbench.bench.sweep import baselines, reading
 
@@ -23,7 +26,7 @@ seeds: [30, 31, 32]
 search_seeds: 1
 most_settings: 2
 datasets: [sector]
-metrics: [mcc]
+metrics: [mcc, active_latents]
 rank_by: mcc
 train: {steps: 5, engine: plain}
 baselines: {beta_vae: {beta: [0.01, 0.1]}, pca: , ica: }
@@ -42,7 +45,7 @@ def test_shipped_results_are_not_stale(name):
 
 
 @pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
+def tiny_files(tmp_path_factory):
     """A benchmark whose results are shipped by the real script, for two of its three baselines."""
     folder = tmp_path_factory.mktemp("benchmarks")
     write(folder / "tiny.yaml", TINY)
@@ -53,7 +56,13 @@ def tiny(tmp_path_factory):
         sweep = write(folder / "own/all.yaml", "{benchmark: tiny, retrain: [beta_vae, pca]}")
         trained = run(sweep, folder / "out")
         script.ship(sweep, folder / "out")
-        yield folder, trained, script
+    return folder, trained, script
+
+
+@pytest.fixture
+def tiny(tiny_files, monkeypatch):
+    monkeypatch.setattr(reading, "BENCHMARKS", tiny_files[0])
+    return tiny_files
 
 
 def test_only_the_users_method_trains_and_is_ranked_with_the_rest(tiny, tmp_path):
@@ -83,6 +92,9 @@ def test_only_the_users_method_trains_and_is_ranked_with_the_rest(tiny, tmp_path
         ({"methods": {"ae": {"steps": 9}}}, "the same `steps`"),
         ({"methods": {"grae": {"beta": [1, 2, 3]}}}, "lets each method try 2"),
         ({"methods": "pca"}, "already has a baseline of this name"),
+        ({"methods": {"Beta-VAE": {"use": "ae"}}}, r"already has.*retrain: \[beta_vae\]"),
+        ({"datasets": ["box"]}, "some of its own by name: sector"),
+        ({"train": {"lr": 0.1}}, "may have its own `lr`"),
         ({"retrain": ["pac"]}, "Did you mean 'pca'"),
     ],
 )
@@ -95,8 +107,25 @@ def test_a_changed_protocol_or_network_is_never_mixed_with_shipped_results(tiny,
     changed = plan({"benchmark": "tiny", "retrain": True, "seeds": 2}).manifest
     assert changed.benchmark is None and len(changed.methods) == 3
     write(tmp_path / "networks/mlp.py", (ROOT / "networks/mlp.py").read_text() + "EDITED = 1\n")
-    with pytest.raises(InputError, match="no shipped result holds"):
+    with pytest.raises(InputError, match=r"mlp\.py replaces the network mlp"):
         plan(write(tmp_path / "s.yaml", "{benchmark: tiny, methods: ae}"))
+    own_study = plan(write(tmp_path / "s.yaml", "{benchmark: tiny, retrain: true}"))
+    assert not own_study.manifest.shipped_runs
+
+
+def test_a_namesake_of_a_shipped_plug_in_is_passed_over_aloud(tiny, tmp_path):
+    own = write(tmp_path / "metrics/mcc.py", "raise SystemExit")
+    planned = plan(write(tmp_path / "s.yaml", "{benchmark: tiny, methods: ae}"))
+    assert f"The benchmark uses the shipped mcc, and not {own}." in planned.notes
+
+
+def test_figures_star_shipped_results_and_a_count_has_no_better_way(tiny, tmp_path):
+    results = run({"benchmark": "tiny", "methods": "ae"}, tmp_path)
+    names = {text.get_text() for text in results.figures["sector-scores"].axes[0].get_yticklabels()}
+    assert names == {"AE", "PCA*", "β-VAE*"}
+    table = PaperTable(results.manifest, boards(results.manifest, results.tables.leaderboard))
+    header = to_markdown(table).decode().splitlines()[0]
+    assert " ".join(header.split()) == "| Method | MCC ↑ | Active latents |"
 
 
 def test_renewing_keeps_only_what_an_edit_left_alone(tiny, monkeypatch):

@@ -12,6 +12,7 @@ import pandas as pd
 from ..leaderboard.contenders import BEST_MEAN, ONLY_SETTING, OWN_SEED, SEARCH_SEEDS
 from ..leaderboard.statistics import FEWEST_SEEDS
 from ..store.records import OTHER_SEEDS, Manifest
+from .names import Name
 from .numbers import MISSING, Format
 
 Row = dict[str, Any]
@@ -154,8 +155,7 @@ class Board:
             benchmark = self.manifest.benchmark
             notes.append(
                 f"* These results shipped with version {benchmark.version} "
-                f"of the benchmark {benchmark.name}, and were not trained here. Their seconds are "
-                "another machine's."
+                f"of the benchmark {benchmark.name}, and were trained on another machine."
             )
         if any(row["external"] for row in self.rows):
             notes.append(
@@ -302,6 +302,11 @@ def marks(row: Row) -> str:
     """What follows the name of a method that was not trained here, or not to its end."""
     found = {" *": row["shipped"], " (external)": row["external"], " ‡": row["n_stopped"]}
     return "".join(mark for mark, applies in found.items() if applies)
+
+
+def marked_name(name: Name, row: Row) -> Name:
+    """For tables and figures that break names into lines, where a star must not stand alone."""
+    return name.then(marks(row).replace(" *", "*"))
 
 
 def seeds_cell(row: Row) -> Cell:

@@ -28,8 +28,7 @@ def to_markdown(table: PaperTable) -> bytes:
     header = ["Method"]
     for column in table.columns:
         dataset = f"{_escape(column.board.dataset)}: " if len(table.boards) > 1 else ""
-        arrow = "↓" if column.lower_is_better else "↑"
-        header.append(f"{dataset}{_name(table.score_names[column.score])} {arrow}")
+        header.append(f"{dataset}{_name(table.score_names[column.score])} {column.arrow}".rstrip())
     rows = [
         [_name(table.method_names[method]), *(_cell(c.cell(method)) for c in table.columns)]
         for method in table.methods

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,12 @@ from ..leaderboard.tables import Tables
 from ..store.records import Manifest
 from ..store.store import Store
 from . import charts, gallery
-from .boards import Board, setting_text
+from .boards import Board, marked_name, setting_text
 from .names import method_names, score_names
 from .style import drawn, method_colours
 
 YARDSTICKS = "The dashed line is a perfect code's score, and the dotted one is that of noise."
+STARS = "A star marks results that shipped with the benchmark, and come from another machine."
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,16 @@ def _look(manifest: Manifest) -> charts.Look:
 
 
 def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
-    look, figure, score = _look(board.manifest), partial(Figure, board.dataset), board.rank_by
+    look, score = _look(board.manifest), board.rank_by
+    shipped = [row for row in board.rows if row["shipped"]]
+    starred = {row["method"]: marked_name(look.methods[row["method"]], row) for row in shipped}
+    look = replace(look, methods=look.methods | starred)
+
+    def figure(name: str, title: str, caption: str, draw: Callable[[], Any]) -> Figure:
+        return Figure(
+            board.dataset, name, title, f"{caption} {STARS}" if shipped else caption, draw
+        )
+
     rows, chosen, runs = (
         table[table["dataset"] == board.dataset]
         for table in (tables.leaderboard, tables.chosen, tables.runs)
@@ -157,7 +167,8 @@ def _charts(board: Board, tables: Tables) -> Iterator[Figure]:
         partial(charts.trade_offs, runs, score, look),
     )
     if len(scores) > 1 and len(runs) > 2:
-        yield figure(
+        yield Figure(
+            board.dataset,
             "agreement",
             "Agreement between scores",
             "The Spearman correlation of each pair of scores, over all finished runs. At 1, the "

@@ -92,8 +92,7 @@ def _column_width(table: PaperTable, column: Column) -> float:
 
 
 def _heading(table: PaperTable, column: Column) -> Name:
-    *parts, last = table.score_names[column.score].parts
-    return Name((*parts, last + ("↓" if column.lower_is_better else "↑")))
+    return table.score_names[column.score].then(column.arrow)
 
 
 def _tabular(table: PaperTable, columns: list[Column], names: dict[str, list[str]]) -> str:

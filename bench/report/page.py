@@ -18,6 +18,7 @@ from .boards import (
     Table,
     counted,
     listed,
+    marks,
     overall_table,
     seeds_cell,
     setting_text,
@@ -117,7 +118,7 @@ def _table(header: list[str], rows: list[list[Cell]], *notes: str) -> Table:
 def _intervals(board: Board) -> Table:
     rows = [
         [
-            Cell(row["method"]),
+            Cell(row["method"] + marks(row)),
             Cell(score),
             Cell(form(row[score]) + dagger(row, score), row[score]),
             Cell(form.interval(row, score), row[f"{score}_low"]),

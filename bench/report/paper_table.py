@@ -5,9 +5,11 @@ from statistics import fmean
 
 from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest
-from .boards import Board, Cell, bold_note, counted, marks
+from .boards import Board, Cell, bold_note, counted, marked_name, marks
 from .names import method_names, score_names
 from .numbers import MISSING
+
+ARROWS = {True: "↓", False: "↑", None: ""}
 
 
 @dataclass(frozen=True)
@@ -17,8 +19,9 @@ class Column:
     cells: dict[str, Cell]  # by method
 
     @property
-    def lower_is_better(self) -> bool:
-        return self.board.manifest.scores[self.score].lower_is_better
+    def arrow(self) -> str:
+        """It points the better way, if there is one."""
+        return ARROWS[self.board.manifest.scores[self.score].lower_is_better]
 
     def cell(self, method: str) -> Cell:
         return self.cells.get(method, Cell(MISSING))
@@ -27,12 +30,11 @@ class Column:
 class PaperTable:
     def __init__(self, manifest: Manifest, boards: list[Board]) -> None:
         self.manifest, self.boards = manifest, boards
-        self.method_names, self.score_names = method_names(manifest), score_names(manifest)
-        self.plain_names = {label: str(name) for label, name in self.method_names.items()}
+        unmarked = method_names(manifest)
+        self.method_names, self.score_names = unmarked.copy(), score_names(manifest)
+        self.plain_names = {label: str(name) for label, name in unmarked.items()}
         for row in (row for board in boards for row in board.rows if marks(row)):
-            self.method_names[row["method"]] = method_names(manifest)[row["method"]].then(
-                marks(row)
-            )
+            self.method_names[row["method"]] = marked_name(unmarked[row["method"]], row)
         self.columns = [
             Column(board, score, {row["method"]: board.cell(row, score) for row in board.rows})
             for board in boards

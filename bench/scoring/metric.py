@@ -167,7 +167,7 @@ class Metric(Configurable):
 
     needs: ClassVar[Literal["factors", "codes", "decoder", "seeds"]] = "factors"
     scores: ClassVar[tuple[str, ...]] = ()  # of a metric with several, each after "NAME_"
-    lower_is_better: ClassVar[bool] = False
+    lower_is_better: ClassVar[bool | None] = False  # None for one that only describes
     bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)
     fewest_latents: ClassVar[int] = 1
     fewest_factors: ClassVar[int] = 1

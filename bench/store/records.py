@@ -85,7 +85,7 @@ class MetricInfo(BaseModel):
     code: str
     scores: list[str]
     needs: str
-    lower_is_better: bool
+    lower_is_better: bool | None
     low: float | None
     high: float | None
     title: str = ""

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.errors import InputError, unknown
-from ..plugins.sources import Kind
+from ..plugins.finding import available, plain_name
+from ..plugins.sources import SHIPPED, Kind
 from . import external, reading
 from .entries import Benchmark, Entry, Sweep, at, entries_of, mapping, parse, require_known_keys
 from .reading import SweepFile, benchmark_names, read_sweep
@@ -29,6 +30,17 @@ def sweep_of(file: SweepFile) -> Sweep:
     return narrowed(sweep, file.trial) if file.trial else sweep
 
 
+def notes_on_namesakes(sweep: Sweep) -> list[str]:
+    """On the user's files that would replace a shipped plug-in in any other sweep."""
+    notes = []
+    for kind, entries in sweep.entries.items():
+        used = {entry.plugin.name for entry in entries if entry.plugin.shipped}
+        for name, file in available(kind, sweep.folder).items():
+            if name in used and file.resolve().parent != SHIPPED / kind:
+                notes.append(f"The benchmark uses the shipped {name}, and not {file}.")
+    return notes
+
+
 def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     name = str(given["benchmark"]).lower().replace("-", "_")
     if name not in benchmark_names():
@@ -46,9 +58,7 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     given |= {"train": own_train} if own_train else {}
     changed = [key for key in PROTOCOL_KEYS if key in given]
     if changed and given.get("retrain") is not True and not file.trial:
-        raise InputError(
-            f"the benchmark fixes it, since its baselines were measured so. {REMEDY}", (changed[0],)
-        )
+        raise _refusal(changed[0], list(own_train), list(protocol["datasets"]))
     entries = {kind: found for kind, found in entries.items() if kind not in changed}
     if "datasets" in entries:
         labels = [entry.label for entry in entries["datasets"]]
@@ -70,6 +80,16 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     labels = [entry.label for entry in retrained]
     benchmark = Benchmark(name, version, protocol["most_settings"], shipped, labels)
     return replace(sweep, benchmark=benchmark)
+
+
+def _refusal(key: str, train_keys: list[str], datasets: list[str]) -> InputError:
+    allowed = ""
+    if key == "datasets":
+        allowed = f" You may list some of its own by name: {', '.join(datasets)}."
+    elif key == "train" and (free := [name for name in train_keys if name in OWN_TRAIN_KEYS]):
+        allowed = f" Your method may have its own `{free[0]}`, among its options under `methods`."
+    problem = "the benchmark fixes it, since its baselines were measured so."
+    return InputError(f"{problem}{allowed} {REMEDY}", (key,))
 
 
 def _with_train(entry: Entry, train: dict[str, Any]) -> Entry:
@@ -108,11 +128,12 @@ def _retrained(given: Any, baselines: list[Entry]) -> list[Entry]:
 
 
 def _require_own_labels(own: list[Entry], baselines: list[Entry]) -> None:
+    taken = {plain_name(baseline.label): baseline.label for baseline in baselines}
     for entry in own:
-        if any(entry.label == baseline.label for baseline in baselines):
+        if baseline := taken.get(plain_name(entry.label)):
             raise InputError(
                 f"the benchmark already has a baseline of this name. Give yours its own, as in "
                 f"`my_{entry.label}: {{use: {entry.plugin.name}}}`, or train the baseline here "
-                f"with `retrain: [{entry.label}]`.",
+                f"with `retrain: [{baseline}]`.",
                 entry.place,
             )

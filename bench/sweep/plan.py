@@ -21,6 +21,7 @@ from ..store.store import Store
 from ..train.method import suits
 from .axes import train_axes
 from .baselines import shipped_results
+from .benchmarks import notes_on_namesakes
 from .datasets import Variant, default_train, require_trainable, variants_of
 from .entries import MOST_RUNS, Sweep, at
 from .fairness import require_equal_terms, require_supplied
@@ -69,7 +70,7 @@ def plan(sweep: Sweep) -> Plan:
     baselines = [m for entry in shipped_entries for m in method_entries(entry, untuned)]
 
     specs, infos, networks = {}, [], Networks(sweep.folder)
-    notes: list[str] = []
+    notes = notes_on_namesakes(sweep) if benchmark else []
     grids: list[tuple[DatasetInfo, Grid]] = []
     shipped_grids: list[tuple[DatasetInfo, Grid]] = []
     for variant in variants:
@@ -121,6 +122,8 @@ def plan(sweep: Sweep) -> Plan:
     )
     _require_searchable(manifest, sweep)
     if benchmark and benchmark.version:
+        if shipped_grids:
+            networks.require_shipped()
         planned = [s for i, grid in shipped_grids for s in grid.settings(i, sweep, networks.infos)]
         method_infos = [method.info for method in baselines]
         manifest.benchmark, left_out = shipped_results(benchmark, manifest, method_infos, planned)
