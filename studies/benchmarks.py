@@ -2,26 +2,45 @@
 
 import tempfile
 
+import pandas as pd
+
 import disbench
 from disbench.bench.core.supervision import SUPERVISIONS
-from disbench.bench.sweep.baselines import read_baselines, results_file
 from disbench.bench.sweep.reading import benchmark_names
+
+
+def shipped(benchmark: str) -> disbench.Results:
+    with tempfile.TemporaryDirectory() as out:
+        return disbench.run({"benchmark": benchmark}, out, jobs=1, report=False, quiet=True)
+
+
+def with_spread(board: pd.DataFrame, score: str, digits: int) -> pd.Series:
+    number = f"{{:.{digits}f}}".format
+    return board[score].map(number) + " ± " + board[f"{score}_sd"].map(number)
+
+
+def by_method(board: pd.DataFrame, cells: pd.Series, rank_by: str) -> pd.DataFrame:
+    """A column for each data set. Within each kind of supervision, the best mean comes first."""
+    methods = ["supervision", "method"]
+    table = board.assign(cell=cells).pivot(index=methods, columns="dataset", values="cell")
+    means = board.groupby(methods)[rank_by].mean()
+    order = sorted(means.index, key=lambda row: (SUPERVISIONS.index(row[0]), -means[row]))
+    return table.loc[order, board["dataset"].unique()].fillna("–")
+
+
+def ranking(results: disbench.Results, digits: int = 3) -> pd.DataFrame:
+    board, score = results.leaderboard, results.manifest.rank_by
+    cells = with_spread(board, score, digits)
+    return by_method(board, cells.where(board["behind_leader"], "**" + cells + "**"), score)
+
+
+def show(name: str, table: pd.DataFrame) -> None:
+    table = table.reset_index()
+    if table["supervision"].nunique() == 1:
+        table = table.drop(columns="supervision")
+    print(name, table.to_markdown(index=False, disable_numparse=True), sep="\n\n", end="\n\n")
+
 
 if __name__ == "__main__":
     for name in benchmark_names():
-        datasets = list({dataset for dataset, _ in read_baselines(results_file(name))})
-        with tempfile.TemporaryDirectory() as out:
-            sweep = {"benchmark": name, "datasets": datasets}
-            results = disbench.run(sweep, out, jobs=1, report=False, quiet=True)
-        board, score = results.leaderboard, results.manifest.rank_by
-        cells = board[score].map("{:.3f}".format) + board[f"{score}_sd"].map(" ± {:.3f}".format)
-        board["cell"] = cells.where(board["behind_leader"], "**" + cells + "**")
-        table = board.pivot(index=["supervision", "method"], columns="dataset", values="cell")
-        order = board.groupby(["supervision", "method"])[score].mean().sort_values(ascending=False)
-        table = table.loc[order.index, board["dataset"].unique()].fillna("–").reset_index()
-        table = table.sort_values(
-            "supervision", key=lambda s: s.map(SUPERVISIONS.index), kind="stable"
-        )
-        if table["supervision"].nunique() == 1:
-            table = table.drop(columns="supervision")
-        print(name, table.to_markdown(index=False), sep="\n\n", end="\n\n")
+        show(name, ranking(shipped(name)))
