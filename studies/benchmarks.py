@@ -28,9 +28,9 @@ def by_method(board: pd.DataFrame, cells: pd.Series, rank_by: str) -> pd.DataFra
     return table.loc[order, board["dataset"].unique()].fillna("–")
 
 
-def ranking(results: disbench.Results, digits: int = 3) -> pd.DataFrame:
+def ranking(results: disbench.Results) -> pd.DataFrame:
     board, score = results.leaderboard, results.manifest.rank_by
-    cells = with_spread(board, score, digits)
+    cells = with_spread(board, score, digits=3)
     return by_method(board, cells.where(board["behind_leader"], "**" + cells + "**"), score)
 
 

@@ -28,7 +28,7 @@ def final_activation(output: object) -> str | None:
     return None
 
 
-def requiring_logits(decoder: object) -> AbstractContextManager:
+def requiring_logits(method: nn.Module) -> AbstractContextManager:
     """Watch the calls that the author's code makes, since one of our own could change its state."""
 
     def refuse_activation(module: nn.Module, inputs: object, output: object) -> None:
@@ -39,6 +39,7 @@ def requiring_logits(decoder: object) -> AbstractContextManager:
                 "say which pictures the output stands for."
             )
 
+    decoder = getattr(method, "decoder", None)
     if isinstance(decoder, nn.Module) and not isinstance(decoder, torch.jit.ScriptModule):
         return decoder.register_forward_hook(refuse_activation)
     return nullcontext()

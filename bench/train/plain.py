@@ -56,8 +56,8 @@ class Plain:
             None if labels is None else labels[0],
         )
         is_watched = index == 0 and decodes_logits(self.model)
-        watch = requiring_logits(getattr(self.model, "decoder", None)) if is_watched else None
-        with making_tensors_on(x.device), watch or nullcontext():
+        watch = requiring_logits(self.model) if is_watched else nullcontext()
+        with making_tensors_on(x.device), watch:
             terms = self.model(x[0], step)
         self.terms += [name for name in terms if name not in self.terms]
         self.draws = step.draws
