@@ -8,7 +8,7 @@ from helpers import ROOT, plan, run, write, write_method
 
 from disbench import InputError
 from disbench.bench.core.files import digest
-from disbench.bench.report.boards import boards
+from disbench.bench.report.boards import boards, overall_table
 from disbench.bench.report.exports import to_markdown
 from disbench.bench.report.paper_table import PaperTable
 from disbench.bench.report.resolved import resolved_sweep
@@ -119,13 +119,16 @@ def test_a_namesake_of_a_shipped_plug_in_is_passed_over_aloud(tiny, tmp_path):
     assert f"The benchmark uses the shipped mcc, and not {own}." in planned.notes
 
 
-def test_figures_star_shipped_results_and_a_count_has_no_better_way(tiny, tmp_path):
+def test_every_view_stars_shipped_results_and_a_count_has_no_better_way(tiny, tmp_path):
     results = run({"benchmark": "tiny", "methods": "ae"}, tmp_path)
     names = {text.get_text() for text in results.figures["sector-scores"].axes[0].get_yticklabels()}
     assert names == {"AE", "PCA*", "β-VAE*"}
     table = PaperTable(results.manifest, boards(results.manifest, results.tables.leaderboard))
     header = to_markdown(table).decode().splitlines()[0]
     assert " ".join(header.split()) == "| Method | MCC ↑ | Active latents |"
+    overall = overall_table(results.manifest, results.tables.overall, results.leaderboard)
+    assert {row[1].text for row in overall.rows} == {"ae", "pca *", "beta_vae *"}
+    assert overall.notes[-1].startswith("* These results shipped")
 
 
 def test_renewing_keeps_only_what_an_edit_left_alone(tiny, monkeypatch):

@@ -132,6 +132,11 @@ def test_rows_get_enough_digits_to_be_told_apart():
     assert [text for _, text, _ in rows] == ["0.000400 ± 0.000010", "0.000100 ± 0.000000"]
 
 
+def test_a_difference_of_rounding_adds_no_digits():
+    rows, _ = terminal_view(*invented({"a": [[0.4741246] * 3], "b": [[0.4741244] * 3]}))
+    assert [text.split()[0] for _, text, _ in rows] == ["0.474", "0.474"]
+
+
 def test_every_setting_that_was_used_is_shown_beside_its_score():
     found = invented({"a": [[0.5, 0.5, 0.5], [1.0, 0.4, 0.4]]})
     for view in (terminal_view, page_view, markdown_view, latex_view):

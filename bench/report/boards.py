@@ -150,19 +150,7 @@ class Board:
 
     def mark_notes(self) -> list[str]:
         """What each mark and dash means."""
-        notes = []
-        if self.manifest.benchmark and any(row["shipped"] for row in self.rows):
-            benchmark = self.manifest.benchmark
-            notes.append(
-                f"* These results shipped with version {benchmark.version} "
-                f"of the benchmark {benchmark.name}, and were trained on another machine."
-            )
-        if any(row["external"] for row in self.rows):
-            notes.append(
-                "An external model was trained elsewhere, on terms that are not known here."
-            )
-        if any(row["n_stopped"] for row in self.rows):
-            notes.append("‡ Some runs reached the time limit, and are scored where they stopped.")
+        notes = notes_on_marks(self.manifest, self.rows)
         if any(row["n_unfinished"] for row in self.rows):
             notes.append("The sweep is unfinished, so scores and ranks may still change.")
         if any(row[f"{score}_failed"] for row in self.rows for score in self.scores):
@@ -204,12 +192,14 @@ def boards(manifest: Manifest, leaderboard: pd.DataFrame) -> list[Board]:
     return [Board(manifest, dataset, table, keys[dataset]) for dataset, table in tables]
 
 
-def overall_table(overall: pd.DataFrame) -> Table:
-    form, records = Format.of(overall, "percentile", ranks=True), overall.to_dict("records")
+def overall_table(manifest: Manifest, overall: pd.DataFrame, leaderboard: pd.DataFrame) -> Table:
+    form = Format.of(overall, "percentile", ranks=True)
+    marked = leaderboard.groupby("method")[["shipped", "external", "n_stopped"]].any()
+    records = overall.join(marked, on="method").to_dict("records")
     rows = [
         [
             number(row["rank"]),
-            Cell(row["method"], bold=not row["behind_leader"]),
+            Cell(row["method"] + marks(row), bold=not row["behind_leader"]),
             Cell(form.marked(row, "percentile"), row["percentile"], not row["behind_leader"]),
             Cell(standing(row, "percentile")),
             Cell(f"{row['mean_rank']:.1f}", row["mean_rank"]),
@@ -226,7 +216,8 @@ def overall_table(overall: pd.DataFrame) -> Table:
     failures = (
         ["† Some runs failed, and beat no others."] if overall["percentile_failed"].any() else []
     )
-    return with_supervision(Table(header, rows, [meaning, bold_note(records), *failures]), records)
+    notes = [meaning, bold_note(records), *notes_on_marks(manifest, records), *failures]
+    return with_supervision(Table(header, rows, notes), records)
 
 
 def by_supervision(rows: list[Row]) -> dict[str, list[Row]]:
@@ -302,6 +293,20 @@ def marks(row: Row) -> str:
     """What follows the name of a method that was not trained here, or not to its end."""
     found = {" *": row["shipped"], " (external)": row["external"], " ‡": row["n_stopped"]}
     return "".join(mark for mark, applies in found.items() if applies)
+
+
+def notes_on_marks(manifest: Manifest, rows: list[Row]) -> list[str]:
+    notes = []
+    if manifest.benchmark and any(row["shipped"] for row in rows):
+        notes.append(
+            f"* These results shipped with version {manifest.benchmark.version} "
+            f"of the benchmark {manifest.benchmark.name}, and were trained on another machine."
+        )
+    if any(row["external"] for row in rows):
+        notes.append("An external model was trained elsewhere, on terms that are not known here.")
+    if any(row["n_stopped"] for row in rows):
+        notes.append("‡ Some runs reached the time limit, and are scored where they stopped.")
+    return notes
 
 
 def marked_name(name: Name, row: Row) -> Name:

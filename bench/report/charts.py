@@ -31,6 +31,10 @@ class Look:
     methods: dict[str, Name]
     scores: dict[str, Name]
 
+    def marker(self, method: str) -> str:
+        """It tells apart the methods that share a colour, when there are many."""
+        return MARKERS[list(self.colours).index(method) % len(MARKERS)]
+
 
 def scores_over_seeds(
     runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Look
@@ -115,8 +119,8 @@ def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
     for ax, (column, meaning) in zip(axes, labels.items(), strict=True):
         style: Any = {"markersize": 4, "alpha": 0.7, "mew": 0, "rasterized": len(runs) > 500}
         for method, group in methods.items():
-            marker = MARKERS[list(look.colours).index(method) % len(MARKERS)]
-            ax.plot(group[column], group[score], marker, color=look.colours[method], **style)
+            colour = look.colours[method]
+            ax.plot(group[column], group[score], look.marker(method), color=colour, **style)
         ax.set_xlabel(meaning)
     axes[0].set_ylabel(label(look.scores[score], 24))
     _add_legend(axes[0].figure, dict(zip(methods, axes[0].lines, strict=True)), look)
@@ -130,7 +134,8 @@ def scores_against_steps(curves: pd.DataFrame, scores: list[str], look: Look) ->
             ["method", "params"], sort=False
         ):
             by_step, colour = own.groupby("step")[score], look.colours[method]
-            (lines[method],) = ax.plot(by_step.mean(), ".-", color=colour, lw=1, markersize=3)
+            line = f"{look.marker(method)}-"
+            (lines[method],) = ax.plot(by_step.mean(), line, color=colour, lw=1, markersize=2.5)
             low, high = by_step.min(), by_step.max()
             ax.fill_between(low.index, low, high, color=colour, alpha=0.15, lw=0)
         ax.set(title=label(look.scores[score], 20), xlabel="Step")

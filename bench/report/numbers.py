@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 MISSING = "–"
-USUAL_DIGITS, MOST_EXTRA_DIGITS = 3, 4
+# Shipped scores keep six digits, and models compute in float32, which holds little more.
+USUAL_DIGITS, MOST_EXTRA_DIGITS = 3, 3
+ROUNDING = 2e-6  # two means that differ by less than this share of their size count as the same
 # Beyond these sizes, numbers are written with an exponent.
 TINY, HUGE = 1e-5, 1e7
 
@@ -27,15 +29,16 @@ class Format:
 
     @classmethod
     def of(cls, table: pd.DataFrame, score: str, ranks: bool = False) -> Format:
-        """For a score's column. If it `ranks` the rows, every difference of means counts, and
-        otherwise only one that is larger than the standard deviations."""
+        """For a score's column. If it `ranks` the rows, any difference of means beyond
+        rounding counts, and otherwise only one that is larger than the standard deviations."""
         rows = table[np.isfinite(table[score])].sort_values(score)
         means, spreads = rows[score].to_numpy(), rows[f"{score}_sd"].fillna(0).to_numpy()
         usual = cls._suiting(means)
+        noise = np.maximum(ROUNDING * np.abs(means), 0 if ranks else spreads)
         unlike = [
             (means[a], means[b])
             for a, b in pairwise(range(len(means)))
-            if means[b] - means[a] > (0 if ranks else max(spreads[a], spreads[b]))
+            if means[b] - means[a] > max(noise[a], noise[b])
         ]
         formats = [cls(usual.digits + n, usual.notation) for n in range(MOST_EXTRA_DIGITS + 1)]
         told_apart = [sum(form(a) != form(b) for a, b in unlike) for form in formats]

@@ -65,7 +65,9 @@ def render_page(
     page = templates.get_template("report.html.jinja").render(
         manifest=manifest,
         sections=sections,
-        overall=overall_table(tables.overall) if has_overall else None,
+        overall=overall_table(manifest, tables.overall, tables.leaderboard)
+        if has_overall
+        else None,
         overall_verdict=verdict(tables.overall.to_dict("records"), {}) if has_overall else "",
         renamed=_renamed(manifest),
         colours=method_colours(manifest),
