@@ -9,13 +9,10 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 import disbench
-from disbench.bench.data.opened import DataSpec, OpenDataset
-from disbench.bench.plugins.finding import find
 from disbench.bench.report import gallery
 from disbench.bench.report.figures import exhibits_of, median_run
 from disbench.bench.report.style import method_colours, panels, render
@@ -67,44 +64,6 @@ def tables() -> None:
     show(with_successes(reference("hues_runs"), "mig", 0.9, "method", "dataset"))
     ablated = runs[runs["method"].isin(ABLATED.split()) & runs["dataset"].isin(["sector", "cube"])]
     show(with_successes(ablated, "mcc", 0.99, "method", "dataset"))
-    shown = [
-        "rank",
-        "behind_leader",
-        "identifiability",
-        "mig",
-        "reconstruction",
-        "active_latents",
-        *STRUCTURE[:2],
-        STRUCTURE[3],
-    ]
-    show(reference("images_leaderboard").set_index(["dataset", "method"])[shown])
-
-
-def true_structure(name: str) -> None:
-    """Proposition 2's conditions on the renderer itself, with steps along its grid as columns."""
-    data = OpenDataset(DataSpec(find("datasets", name), {"size": 16}))
-    sizes = [factor.size for factor in data.all_factors]
-    moving = [n for n, factor in enumerate(data.all_factors) if factor.kind != "categorical"]
-    starts = np.random.default_rng(0).integers(
-        0, np.subtract(sizes, np.isin(range(len(sizes)), moving)), (2000, len(sizes))
-    )
-
-    def pictures(values: np.ndarray) -> np.ndarray:
-        return data.observe(np.ravel_multi_index(values.T, sizes)).flatten(1).numpy()
-
-    columns = np.stack(
-        [pictures(starts + np.eye(len(sizes), dtype=int)[n]) - pictures(starts) for n in moving], 1
-    )
-    lengths, pairs = np.linalg.norm(columns, axis=2), ~np.eye(len(moving), dtype=bool)
-    cosine = (
-        np.abs(columns @ columns.swapaxes(1, 2))[:, pairs].sum()
-        / (lengths[:, :, None] * lengths[:, None])[:, pairs].sum()
-    )
-    within = [
-        pd.Series(lengths[:, j]).groupby(starts[:, n]).var().mean() for j, n in enumerate(moving)
-    ]
-    dependence = np.sqrt(sum(within) / np.square(lengths).mean(0).sum())
-    print(f"{name}: non_orthogonality {cosine:.2f}, singular_dependence {dependence:.2f}")
 
 
 def strips(runs: pd.DataFrame, score: str, colours: dict[str, str]) -> list[Axes]:
@@ -159,12 +118,6 @@ def figures(results: disbench.Results) -> None:
         "sector": sector,
         "manifolds": partial(strips, manifolds, "mcc", colours),
         "ablations": partial(strips, ablated, "mcc", colours),
-        "pictures": partial(
-            strips,
-            reference("images_runs").replace(r"^gdrae_.*", "gdrae", regex=True),
-            "identifiability",
-            colours,
-        ),
     }
     for name, draw in drawings.items():
         (ROOT / f"docs/figures/{name}.png").write_bytes(render(draw)[1])
@@ -180,5 +133,3 @@ if __name__ == "__main__":
             (ROOT / "docs/figures/hues.png").write_bytes(drawn[1])
     else:
         tables()
-        true_structure("sprites")
-        true_structure("rooms")

@@ -1,19 +1,23 @@
 """More on the benchmark `pictures`: python studies/pictures.py [OUT...]
 
-It prints the shipped DCI and MIG, for docs/benchmarks.md. Given the output folders of sweeps that
-retrained some baselines, it draws their traversals for the README instead.
+It prints the shipped DCI and MIG, for docs/benchmarks.md, and the renderers' own structure, for
+docs/paper.md. Given the output folders of sweeps that retrained some baselines, it draws their
+traversals for the README instead.
 """
 
 import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from paper import ROOT, exhibits_in
 
 import disbench
 from benchmarks import by_method, shipped, show, with_spread
+from disbench.bench.data.opened import DataSpec, OpenDataset
+from disbench.bench.plugins.finding import find
 from disbench.bench.report import gallery
 from disbench.bench.report.names import method_names
 from disbench.bench.report.style import panels, render
@@ -29,6 +33,33 @@ def other_scores(results: disbench.Results) -> pd.DataFrame:
         for score, title in SCORES.items()
     ]
     return pd.concat(tables, axis=1)
+
+
+def true_structure(name: str) -> None:
+    """Proposition 2's conditions on the renderer itself, with steps along its grid as columns."""
+    data = OpenDataset(DataSpec(find("datasets", name), {"size": 32}))
+    sizes = [factor.size for factor in data.all_factors]
+    moving = [n for n, factor in enumerate(data.all_factors) if factor.kind != "categorical"]
+    starts = np.random.default_rng(0).integers(
+        0, np.subtract(sizes, np.isin(range(len(sizes)), moving)), (2000, len(sizes))
+    )
+
+    def pictures(values: np.ndarray) -> np.ndarray:
+        return data.observe(np.ravel_multi_index(values.T, sizes)).flatten(1).numpy()
+
+    columns = np.stack(
+        [pictures(starts + np.eye(len(sizes), dtype=int)[n]) - pictures(starts) for n in moving], 1
+    )
+    lengths, pairs = np.linalg.norm(columns, axis=2), ~np.eye(len(moving), dtype=bool)
+    cosine = (
+        np.abs(columns @ columns.swapaxes(1, 2))[:, pairs].sum()
+        / (lengths[:, :, None] * lengths[:, None])[:, pairs].sum()
+    )
+    within = [
+        pd.Series(lengths[:, j]).groupby(starts[:, n]).var().mean() for j, n in enumerate(moving)
+    ]
+    dependence = np.sqrt(sum(within) / np.square(lengths).mean(0).sum())
+    print(f"{name}: non_orthogonality {cosine:.2f}, singular_dependence {dependence:.2f}")
 
 
 def traversals(sweeps: list[disbench.Results]) -> list[Axes]:
@@ -53,3 +84,5 @@ if __name__ == "__main__":
         (ROOT / "docs/figures/traversals.png").write_bytes(render(partial(traversals, opened))[1])
     else:
         show("pictures", other_scores(shipped("pictures")))
+        true_structure("rooms")
+        true_structure("sprites")
