@@ -11,7 +11,7 @@ from helpers import ROOT, needs, plan, run, write, write_method
 from PIL import Image
 
 from disbench.bench.cli import main
-from disbench.bench.report import gallery, style
+from disbench.bench.report import charts, gallery, style
 from disbench.bench.report.names import Name
 from disbench.bench.store.store import Store
 
@@ -188,6 +188,15 @@ def test_faint_cells_of_a_matrix_keep_their_shades():
     shades = [picture.getpixel((x * picture.width, (1 - y) * picture.height)) for x, y in corners]
     assert (np.diff(shades) < -2).all()
     assert [text.get_text() for text in drawn[0].texts][:3] == ["0.00", "0.04", "0.08"]
+
+
+def test_only_a_cost_with_far_larger_values_gets_a_logarithmic_axis():
+    runs = pd.DataFrame({"method": "m", "device": "cpu", "mig": [0.1, 0.2, 0.3, 0.4]})
+    runs = runs.assign(**{charts.SQUARED_ERROR: [0, 5, 9, 400]}, seconds=[0, 5, 9, 20])
+    look = charts.Look({"m": "C0"}, {"m": Name(("m",))}, {"mig": Name(("MIG",))})
+    errors, seconds = charts.trade_offs(runs, "mig", look)
+    assert (errors.get_xscale(), seconds.get_xscale()) == ("symlog", "linear")
+    assert errors.get_xlim()[0] <= 0
 
 
 def test_a_label_keeps_its_whole_name_and_typesets_only_a_titles_maths():

@@ -20,6 +20,7 @@ from .style import annotated_matrix, label, panels
 MOST_TICKS = 6
 MARKERS = "osD^v<>P"
 LEGEND_COLUMNS = 3
+CROWDING_RATIO = 10  # of the largest cost to the median one
 LINE_HEIGHT = 0.14  # inches
 
 
@@ -122,9 +123,18 @@ def trade_offs(runs: pd.DataFrame, score: str, look: Look) -> list[Axes]:
             colour = look.colours[method]
             ax.plot(group[column], group[score], look.marker(method), color=colour, **style)
         ax.set_xlabel(meaning)
+        _spread_out(ax, runs[column])
     axes[0].set_ylabel(label(look.scores[score], 24))
     _add_legend(axes[0].figure, dict(zip(methods, axes[0].lines, strict=True)), look)
     return axes
+
+
+def _spread_out(ax: Axes, costs: pd.Series) -> None:
+    """A logarithmic axis, where a few large costs would crowd the others against its edge."""
+    usual = costs.median()
+    if usual > 0 and costs.max() > CROWDING_RATIO * usual:
+        # It is linear near 0, since an error or a time can be 0.
+        ax.set_xscale("symlog", linthresh=10.0 ** math.floor(math.log10(usual) - 1))
 
 
 def scores_against_steps(curves: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
