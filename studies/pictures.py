@@ -1,8 +1,8 @@
 """More on the benchmark `pictures`: python studies/pictures.py [OUT...]
 
-It prints the shipped DCI and MIG, for docs/benchmarks.md, and the renderers' own structure, for
-docs/paper.md. Given the output folders of sweeps that retrained some baselines, it draws their
-traversals for the README instead.
+It prints the shipped DCI and MIG, the ablations of `gdrae_plus` and the renderers' own structure.
+Given the output folders of sweeps that retrained some baselines, it draws their traversals for the
+README instead.
 """
 
 import sys
@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from paper import ROOT, exhibits_in
+from paper import ROOT, exhibits_in, reference
 
 import disbench
 from benchmarks import by_method, shipped, show, with_spread
@@ -23,6 +23,7 @@ from disbench.bench.report.names import method_names
 from disbench.bench.report.style import panels, render
 
 SCORES = {"dci_disentanglement": "DCI", "mig": "MIG"}
+ABLATION_DIGITS = {"identifiability": 2, "dci_disentanglement": 2, "mig": 2, "active_latents": 1}
 PANEL_HEIGHT, PANEL_WIDTH = 3.1, 3.9  # inches
 
 
@@ -33,6 +34,14 @@ def other_scores(results: disbench.Results) -> pd.DataFrame:
         for score, title in SCORES.items()
     ]
     return pd.concat(tables, axis=1)
+
+
+def ablations() -> pd.DataFrame:
+    runs = reference("plus_ablations_runs").groupby(["dataset", "method"], sort=False)
+    means, spreads = runs[list(ABLATION_DIGITS)].mean(), runs[list(ABLATION_DIGITS)].std()
+    both = means.join(spreads, rsuffix="_sd")
+    cells = {score: with_spread(both, score, digits) for score, digits in ABLATION_DIGITS.items()}
+    return pd.DataFrame({"seeds": runs.size(), **cells})
 
 
 def true_structure(name: str) -> None:
@@ -84,5 +93,6 @@ if __name__ == "__main__":
         (ROOT / "docs/figures/traversals.png").write_bytes(render(partial(traversals, opened))[1])
     else:
         show("pictures", other_scores(shipped("pictures")))
+        print(ablations().reset_index().to_markdown(index=False), end="\n\n")
         true_structure("rooms")
         true_structure("sprites")

@@ -1,5 +1,5 @@
 # gdrae_plus at its defaults and without each of its parts, on seeds that had no part in choosing
-# them. Nothing was tuned on `correlated`. It wants a GPU, and has not been run.
+# them. Nothing was tuned on `correlated`. It wants a GPU. docs/methods.md reads the results.
 seeds: [10, 11, 12, 13, 14]
 datasets:
   rooms: {size: 32}
