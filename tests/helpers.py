@@ -1,5 +1,6 @@
 import io
 import logging
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -127,6 +128,20 @@ def without_processes(call=call_here):
             yield
         finally:
             vars(process.held).update(vars(process.Held()))
+
+
+def start_warm_process(gpu):
+    """A real worker, forked from a server that has made its slow imports once for all tests."""
+    server = multiprocessing.get_context("forkserver")
+    server.set_forkserver_preload([processes.WORKERS_CODE, "torch._dynamo", "scipy.stats"])
+    return processes._started(server, processes._serve_after_fork)
+
+
+def run_in_warm_processes(sweep, out):
+    """For a test that ends several workers, and is not about how they start."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(workers, "start_process", start_warm_process)
+        return run(sweep, out, processes=True)
 
 
 def run(sweep, out, processes=False, **options):

@@ -6,7 +6,16 @@ import sys
 
 import psutil
 import pytest
-from helpers import command, command_here, run, start, wait_until, write, write_method
+from helpers import (
+    command,
+    command_here,
+    run,
+    run_in_warm_processes,
+    start,
+    wait_until,
+    write,
+    write_method,
+)
 from paced import PACED, RUN, SWEEP, alive, has_checkpoint, logged, paced_sweep, scores
 
 from disbench.bench.runner import segments
@@ -107,10 +116,9 @@ def test_a_faulty_run_fails_alone(tmp_path, fault, message, monkeypatch):
         extra=f"stackable = True\ndef fit(self, x):\n    if self.setup.seed == 1:\n        {fault}",
     )
     limit = "time_limit: 3, " * ("sleep" in fault)
-    runs = run(
+    runs = run_in_warm_processes(
         write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("name", limit + "name")),
         tmp_path / "out",
-        processes=True,
     ).runs
     assert runs["status"].tolist() == ["ok", "failed"] and message in runs["error"][1]
 
@@ -129,10 +137,9 @@ def test_a_stack_too_large_for_memory_is_halved(tmp_path):
                 raise MemoryError
     """
     write_method(tmp_path, extra=limited)
-    runs = run(
+    runs = run_in_warm_processes(
         write(tmp_path / "s.yaml", SWEEP.replace("700", "5").replace("seeds: 2", "seeds: 4")),
         tmp_path / "out",
-        processes=True,
     ).runs
     assert (
         set(runs["status"]) == {"ok"}

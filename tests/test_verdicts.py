@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from helpers import ROOT, cli, plan, run, write
+from helpers import ROOT, cli, plan, run, run_in_warm_processes, write
 
 from disbench import InputError
 
@@ -35,11 +35,8 @@ def test_a_method_or_setting_that_mostly_crashes_loses_without_a_bound(sweep, tm
 @pytest.mark.parametrize("fault", ["nan", "raise", "exit"])
 def test_a_failing_metric_costs_only_its_own_score(sweep, tmp_path, fault):
     metrics = {"gain": None, "brittle": {"fault": fault}}
-    results = run(
-        sweep({"a": "0.99", "b": "0.5"}, metrics=metrics, seeds=1),
-        tmp_path / "out",
-        processes=fault == "exit",
-    )
+    runner = run_in_warm_processes if fault == "exit" else run
+    results = runner(sweep({"a": "0.99", "b": "0.5"}, metrics=metrics, seeds=1), tmp_path / "out")
     board, runs = results.leaderboard.set_index("method"), results.runs
     assert board["gain"].to_dict() == pytest.approx({"a": 0.99, "b": 0.5})
     assert board["brittle_weak_failed"].tolist() == [1, 0] and board["n_failed"].sum() == 0
