@@ -49,7 +49,7 @@ def interpreter() -> str:
 def check(*arguments: str) -> None:
     python("-m", "ruff", "check", cwd=ROOT)
     python("-m", "ruff", "format", "--check", cwd=ROOT)
-    python("-m", "mypy", cwd=ROOT)
+    python("-m", "mypy", "--num-workers", "2", cwd=ROOT)
     call(PYTHON.with_name("lint-imports"), "--no-logo", cwd=ROOT)
     python("-m", "pytest", "--numprocesses", "2", "--dist", "worksteal", *arguments, cwd=ROOT)
 
