@@ -122,6 +122,13 @@ def test_every_output_agrees_with_the_csv(case):
         assert re.findall(r"m\d", verdict) == close and "tied" not in text
 
 
+def test_the_terminal_gives_each_note_once_however_the_data_sets_differ():
+    manifest, tables = invented({"a": [[0.9] * 3], "b": [[0.5] * 3]}, ("sector", "box"))
+    tables.leaderboard.loc[tables.leaderboard["dataset"] == "box", "n_runs"] = 2
+    text = " ".join(terminal_view(manifest, tables)[1].split())
+    assert text.count("Bold marks") == text.count("needs at least 3 seeds") == 1
+
+
 def test_rows_get_enough_digits_to_be_told_apart():
     scores = {"a": [[0.99952] * 3], "b": [[0.99948] * 3], "c": [[0.5] * 3]}
     rows, _ = terminal_view(*invented(scores))

@@ -127,7 +127,7 @@ class Board:
         return [
             "Scores are the mean ± standard deviation over seeds.",
             f"Methods are ranked by {self.rank_by}, where {direction} is better.",
-            bold_note(self.rows),
+            *bold_notes(self.rows),
             *self.selection_notes(),
             *self.mark_notes(),
         ]
@@ -216,7 +216,7 @@ def overall_table(manifest: Manifest, overall: pd.DataFrame, leaderboard: pd.Dat
     failures = (
         ["† Some runs failed, and beat no others."] if overall["percentile_failed"].any() else []
     )
-    notes = [meaning, bold_note(records), *notes_on_marks(manifest, records), *failures]
+    notes = [meaning, *bold_notes(records), *notes_on_marks(manifest, records), *failures]
     return with_supervision(Table(header, rows, notes), records)
 
 
@@ -280,13 +280,13 @@ def standing(row: Row, score: str) -> str:
     return "leader" if row["rank"] == 1 else "not separated"
 
 
-def bold_note(rows: list[Row]) -> str:
-    note = f"Bold marks the leader and the methods that are not separated from it by {TEST}."
+def bold_notes(rows: list[Row]) -> list[str]:
+    notes = [f"Bold marks the leader and the methods that are not separated from it by {TEST}."]
     if len({row["supervision"] for row in rows}) > 1:
-        note += " Methods are ranked only against those with the same supervision."
+        notes.append("Methods are ranked only against those with the same supervision.")
     if min(row["n_runs"] for row in rows) < FEWEST_SEEDS:
-        note += f" The test needs at least {FEWEST_SEEDS} seeds."
-    return note
+        notes.append(f"The test needs at least {FEWEST_SEEDS} seeds.")
+    return notes
 
 
 def marks(row: Row) -> str:

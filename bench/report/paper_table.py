@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ..core.supervision import SUPERVISIONS
 from ..store.records import Manifest
-from .boards import Board, Cell, bold_note, counted, marked_name, marks
+from .boards import Board, Cell, bold_notes, counted, marked_name, marks
 from .names import method_names, score_names
 from .numbers import MISSING
 
@@ -56,7 +56,7 @@ class PaperTable:
         sentences = [f"Mean ± standard deviation over {seeds}."]
         if any(column.score == self.manifest.rank_by for column in columns):
             sentences.append(f"Methods are ranked by {self.score_names[self.manifest.rank_by]}.")
-            sentences.append(bold_note(rows))
+            sentences += bold_notes(rows)
         for board in boards:
             sentences += board.selection_notes(self.plain_names) + board.mark_notes()
         if any(len(board.rows) < len(self.methods) for board in boards):
