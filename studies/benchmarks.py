@@ -16,7 +16,8 @@ def shipped(benchmark: str) -> disbench.Results:
 
 def with_spread(board: pd.DataFrame, score: str, digits: int) -> pd.Series:
     number = f"{{:.{digits}f}}".format
-    return board[score].map(number) + " ± " + board[f"{score}_sd"].map(number)
+    means, spreads = board[score].map(number), board[f"{score}_sd"]
+    return (means + " ± " + spreads.map(number)).where(spreads.notna(), means)
 
 
 def by_method(board: pd.DataFrame, cells: pd.Series, rank_by: str) -> pd.DataFrame:
