@@ -140,7 +140,8 @@ def start_warm_process(gpu):
 def run_in_warm_processes(sweep, out):
     """For a test that ends several workers, and is not about how they start."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workers, "start_process", start_warm_process)
+        if sys.platform == "linux":  # a forked worker needs glibc
+            patch.setattr(workers, "start_process", start_warm_process)
         return run(sweep, out, processes=True)
 
 
