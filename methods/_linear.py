@@ -1,10 +1,12 @@
 """What the methods with a linear unmixing share."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from sklearn.decomposition import PCA, FastICA
+from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from disbench import Method, Setup
@@ -12,7 +14,9 @@ from disbench import Method, Setup
 
 def independent_axes(components: np.ndarray, seed: int) -> np.ndarray:
     ica = FastICA(whiten=False, max_iter=1000, random_state=seed)
-    return ica.fit(components).components_.T
+    # Nearly Gaussian components have no best rotation to converge to, and any will do for them.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return ica.fit(components).components_.T
 
 
 def unmixing_buffers(

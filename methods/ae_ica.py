@@ -4,7 +4,7 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from disbench import Method, Step, Terms
+from disbench import Method, Step, Terms, by_data
 from disbench.methods._linear import independent_axes, unmixing_buffers
 
 BATCH = 256
@@ -18,7 +18,7 @@ class AutoencoderICA(Method):
     stackable = True
     grid = {"weight_decay": [0.01, 0.1, 1]}
 
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = by_data(images=0.01, vectors=0.1)
 
     centre: Tensor
     unmixing: Tensor
