@@ -86,8 +86,8 @@ def test_only_the_users_method_trains_and_is_ranked_with_the_rest(tiny, tmp_path
 @pytest.mark.parametrize(
     "given, message",
     [
-        ({"seeds": 2}, "seeds: the benchmark fixes it"),
-        ({"train": {"steps": 9}}, "train: the benchmark fixes it"),
+        ({"seeds": 2}, r"seeds: the benchmark fixes it at \[30, 31, 32\]"),
+        ({"train": {"steps": 9}}, "steps: the benchmark fixes it at 5"),
         ({"datasets": {"sector": {"noise": 0.1}}}, "datasets: the benchmark fixes it"),
         ({"methods": {"ae": {"steps": 9}}}, "the same `steps`"),
         ({"methods": {"grae": {"beta": [1, 2, 3]}}}, "lets each method try 2"),
@@ -101,6 +101,30 @@ def test_only_the_users_method_trains_and_is_ranked_with_the_rest(tiny, tmp_path
 def test_unequal_terms_are_refused(tiny, given, message):
     with pytest.raises(InputError, match=message):
         plan({"benchmark": "tiny"} | given)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"seeds": [30, 31, 32], "train": {"steps": 5}, "rank_by": "mcc"},
+        {"benchmark": "Tiny", "datasets": "Sector", "retrain": "PCA"},
+        {"methods": {"ae": {"datasets": "SECTOR"}}},
+    ],
+)
+def test_the_protocol_may_be_repeated_and_its_names_typed_loosely(tiny, given):
+    benchmark = plan({"benchmark": "tiny", "methods": "ae"} | given).manifest.benchmark
+    assert benchmark.version == 1 and "beta_vae" in [method.label for method in benchmark.methods]
+
+
+def test_the_tables_state_every_departure_from_the_defaults(tiny, tmp_path):
+    own = {"use": "beta_vae", "beta": 0.5, "lr": 0.02, "restarts": 2, "precision": "fp32"}
+    methods = {"own": own, "usual": {"use": "beta_vae", "beta": 0.03}}
+    results = run({"benchmark": "tiny", "methods": methods}, tmp_path)
+    (board,) = boards(results.manifest, results.tables.leaderboard)
+    stated = {method: used for method, _, used in PaperTable(results.manifest, [board]).settings()}
+    assert stated.keys() == {"own", "beta_vae"}
+    assert stated["own"] == ["beta=0.5, lr=0.02, restarts=2"]
+    assert stated["own"][0] in [row[-1].text for row in board.table().rows]
 
 
 def test_a_changed_protocol_or_network_is_never_mixed_with_shipped_results(tiny, tmp_path):
@@ -121,8 +145,9 @@ def test_a_namesake_of_a_shipped_plug_in_is_passed_over_aloud(tiny, tmp_path):
 
 def test_every_view_stars_shipped_results_and_a_count_has_no_better_way(tiny, tmp_path):
     results = run({"benchmark": "tiny", "methods": "ae"}, tmp_path)
-    names = {text.get_text() for text in results.figures["sector-scores"].axes[0].get_yticklabels()}
-    assert names == {"AE", "PCA*", "β-VAE*"}
+    labels = results.figures["sector-scores"].axes[0].get_yticklabels()
+    names = {text.get_text(): text.get_fontweight() for text in labels}
+    assert names == {"AE": "bold", "PCA*": "normal", "β-VAE*": "normal"}
     table = PaperTable(results.manifest, boards(results.manifest, results.tables.leaderboard))
     header = to_markdown(table).decode().splitlines()[0]
     assert " ".join(header.split()) == "| Method | MCC ↑ | Active latents |"

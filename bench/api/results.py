@@ -15,7 +15,8 @@ from ..leaderboard.curves import curves_table
 from ..leaderboard.runs import INTERNAL
 from ..leaderboard.tables import Tables, stored_tables
 from ..plugins.sources import Plugin
-from ..report.boards import boards, distinguishing_keys, setting_text
+from ..report.boards import boards
+from ..report.settings import distinguishing_keys, setting_text
 from ..report.terminal import print_leaderboard
 from ..store.records import Manifest
 from ..store.store import Store

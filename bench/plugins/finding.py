@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Collection
 from dataclasses import replace
 from importlib import invalidate_caches
 from importlib.machinery import all_suffixes
@@ -79,6 +80,16 @@ def is_available(kind: Kind, name: str, folder: Path) -> bool:
 def plain_name(name: str) -> str:
     """Without the case, hyphens, underscores and spaces that people vary."""
     return re.sub(r"[-_ ]", "", name.lower())
+
+
+def name_meant(what: str, typed: object, names: Collection[str]) -> str:
+    """The name as it was typed, or else the only one with the same plain name."""
+    if str(typed) in names:
+        return str(typed)
+    alike = [name for name in names if plain_name(name) == plain_name(str(typed))]
+    if len(alike) != 1:
+        raise InputError(unknown(what, str(typed), names))
+    return alike[0]
 
 
 def _nearby_sources(module: str, project: Path, own: Source | None = None) -> dict[str, Source]:

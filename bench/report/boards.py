@@ -14,6 +14,7 @@ from ..leaderboard.statistics import FEWEST_SEEDS
 from ..store.records import OTHER_SEEDS, Manifest
 from .names import Name
 from .numbers import MISSING, Format
+from .settings import KeysByMethod, departures, distinguishing_keys, setting_text
 
 Row = dict[str, Any]
 TEST = "Welch's test at the 5% level, corrected for multiple comparisons"
@@ -46,9 +47,10 @@ class Board:
     """One data set's rows of the leaderboard."""
 
     def __init__(
-        self, manifest: Manifest, dataset: str, table: pd.DataFrame, keys: dict[str, list[str]]
+        self, manifest: Manifest, dataset: str, table: pd.DataFrame, keys: KeysByMethod
     ) -> None:
         self.manifest, self.dataset, self.keys = manifest, dataset, keys
+        self.departures = departures(manifest, dataset)
         self.rows: list[Row] = table.to_dict("records")
         self.rank_by = manifest.rank_by
         self.scores = list(dict.fromkeys([self.rank_by, *manifest.scores]))
@@ -92,8 +94,12 @@ class Board:
         )
 
     def settings_used(self, row: Row) -> list[str]:
+        """With what was chosen and what departs from the defaults, if there is either."""
+        keys = list(dict.fromkeys(self.keys[row["method"]] + self.departures[row["method"]]))
+        if not keys:
+            return []
         used = json.loads(row["settings_used"])
-        texts = [setting_text(one["params"], self.keys[row["method"]]) for one in used]
+        texts = [setting_text(one["params"], keys) for one in used]
         if len(used) == 1:
             return texts
         counts = [counted(one["seeds"], "seed") for one in used]
@@ -116,9 +122,14 @@ class Board:
             for row in self.rows
         ]
         if any(row["n_settings"] > 1 for row in self.rows):
-            header += ["settings tried", "settings used"]
+            header.append("settings tried")
             for cells, row in zip(rows, self.rows, strict=True):
-                cells += [tried_cell(row), Cell("; ".join(self.settings_used(row)))]
+                cells.append(tried_cell(row))
+        used = ["; ".join(self.settings_used(row)) for row in self.rows]
+        if any(used):
+            header.append("settings used")
+            for cells, text in zip(rows, used, strict=True):
+                cells.append(Cell(text))
         table = Table(header, rows, self.notes(), self._yardsticks(len(header)))
         return with_supervision(table, self.rows)
 
@@ -359,20 +370,3 @@ def counted(count: int, noun: str) -> str:
 def listed(names: Iterable[str]) -> str:
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
-
-
-def setting_text(params: dict[str, Any], keys: list[str]) -> str:
-    return ", ".join(f"{key}={params[key]}" for key in keys if key in params)
-
-
-def distinguishing_keys(manifest: Manifest) -> dict[str, dict[str, list[str]]]:
-    """By data set and method, the keys that its settings differ in."""
-    seen: dict[tuple[str, str], dict[str, set[str]]] = {}
-    for setting in manifest.settings:
-        values = seen.setdefault((setting.dataset, setting.method), {})
-        for key, value in (setting.train | setting.options).items():
-            values.setdefault(key, set()).add(repr(value))
-    found: dict[str, dict[str, list[str]]] = {}
-    for (dataset, method), values in seen.items():
-        found.setdefault(dataset, {})[method] = [k for k, v in values.items() if len(v) > 1]
-    return found

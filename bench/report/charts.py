@@ -18,6 +18,7 @@ from .names import Name
 from .style import annotated_matrix, label, panels
 
 MOST_TICKS = 6
+MOST_ROOMY_ROWS = 12
 MARKERS = "osD^v<>P"
 LEGEND_COLUMNS = 3
 CROWDING_RATIO = 10  # of the largest cost to the median one
@@ -72,17 +73,24 @@ def violins(runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Lo
 def _score_panels(board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
     """One for each score, with a row for each method."""
     titles = [look.methods[method] for method in board["method"]]
-    letters = 18 if max(len(str(title)) for title in titles) <= 36 else 30
+    letters = 20 if max(len(str(title)) for title in titles) <= 40 else 30
     names = [label(title, letters) for title in titles]
-    row_height = 0.07 + LINE_HEIGHT * _most_lines(names)
-    axes = panels(len(scores), 0.75 + row_height * len(names), sharey=True)
+    # A benchmark's figure must still fit on a page.
+    is_long = len(names) > MOST_ROOMY_ROWS
+    gap, across, title_letters = (0.03, 4, 15) if is_long else (0.07, 3, 20)
+    row_height = gap + LINE_HEIGHT * _most_lines(names)
+    axes = panels(len(scores), 0.75 + row_height * len(names), across, sharey=True)
     for ax, score in zip(axes, scores, strict=True):
         for level, line in (("ceiling", "--"), ("chance", ":")):
             if f"{score}_{level}" in board:
                 ax.axvline(board[f"{score}_{level}"].iloc[0], color="0.4", ls=line, lw=0.9)
-        ax.set(title=label(look.scores[score], 20), ylim=(len(names) - 0.5, -0.5))
+        ax.set(title=label(look.scores[score], title_letters), ylim=(len(names) - 0.5, -0.5))
         ax.xaxis.set_major_locator(MaxNLocator(3))
     axes[0].set_yticks(range(len(names)), names)
+    if board["shipped"].any():
+        for ax in axes[::across]:
+            for text, is_shipped in zip(ax.get_yticklabels(), board["shipped"], strict=True):
+                text.set_fontweight("normal" if is_shipped else "bold")
     return axes
 
 

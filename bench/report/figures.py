@@ -16,8 +16,9 @@ from ..leaderboard.tables import Tables
 from ..store.records import Manifest
 from ..store.store import Store
 from . import charts, gallery
-from .boards import Board, marked_name, setting_text
+from .boards import Board, marked_name
 from .names import method_names, score_names
+from .settings import setting_text
 from .style import drawn, method_colours
 
 YARDSTICKS = "The dashed line is a perfect code's score, and the dotted one is that of noise."
@@ -192,7 +193,8 @@ def _of_one_run(board: Board, run: Any, store: Store, factors: list[str]) -> Ite
             f"traversals_{method}",
             heading,
             f"{which}. Each row moves one latent across its range while the others stay fixed, and "
-            "names the factor that it holds best. Below are examples and their reconstructions.",
+            "names the factor that it shares most information with across the data. Below are "
+            "examples and their reconstructions.",
             partial(gallery.picture_traversals, shown),
         )
     yield figure(

@@ -20,6 +20,7 @@ SYMBOLS = {
     "±": r"$\pm$",
     "∞": r"\ensuremath{\infty}",
     "†": r"\dag{}",
+    "‡": r"\ddag{}",
     "–": "--",
     "−": r"\ensuremath{-}",
     "↑": r"$\uparrow$",

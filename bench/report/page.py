@@ -21,13 +21,13 @@ from .boards import (
     marks,
     overall_table,
     seeds_cell,
-    setting_text,
     unfinished_runs,
     verdict,
 )
 from .figures import Figure
 from .names import method_names
 from .numbers import Format, dagger
+from .settings import setting_text
 from .style import method_colours
 
 MOST_ROWS = 500  # of one table; the CSV files have them all

@@ -64,11 +64,11 @@ class PaperTable:
         return " ".join(dict.fromkeys(sentences))
 
     def settings(self) -> list[tuple[str, str, list[str]]]:
-        """The method, the data set and the settings used, wherever there was a choice."""
+        """The method, the data set and the settings used, unless those are just the defaults."""
         found = [
-            (row["method"], board.dataset, board.settings_used(row))
+            (row["method"], board.dataset, used)
             for board in self.boards
             for row in board.rows
-            if row["n_settings"] > 1
+            if (used := board.settings_used(row))
         ]
         return sorted(found, key=lambda row: self.methods.index(row[0]))

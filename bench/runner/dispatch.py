@@ -99,7 +99,7 @@ class Dispatcher:
 
     def score(self, setting: Setting, key: str, worker: Worker) -> None:
         self.scorer.score(setting, key, worker)
-        self.tracker.advance(runs=1)
+        self.tracker.finish(key)
 
     def _score_trained(self, key: str, worker: Worker) -> None:
         self.score(self.stacker.runs[key].setting, key, worker)

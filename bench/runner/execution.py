@@ -146,7 +146,8 @@ class Execution:
     def carry_out(self, backlog: Backlog, console: Console, tensorboard: bool = False) -> None:
         manifest, scorer = self.plan.manifest, self.scorer
         self.store.write(self.stacks_path, Stacks(stacks=backlog.stacks))
-        runs = sum(len(stack.runs) for stack in backlog.stacks) + len(backlog.unscored)
+        stacked = {key for stack in backlog.stacks for key in stack.runs}
+        runs = len(stacked | {key for _, key in backlog.unscored})
         work = sum(self.stacker.cost(stack.runs) for stack in backlog.stacks)
         seed_groups = (
             (s, seeds) for s in manifest.settings for seeds in (s.search_seeds, s.reported_seeds)

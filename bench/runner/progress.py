@@ -25,7 +25,8 @@ LEAST_PERCENTAGE = 1e-6
 
 class Tracker:
     def __init__(self, bar: Progress, runs: int, work: float) -> None:
-        self.bar, self.runs, self.finished = bar, runs, 0
+        self.bar, self.runs = bar, runs
+        self.finished: set[str] = set()
         self.task = bar.add_task(f"0/{runs} runs", total=work)
         self.logged = time.monotonic()
         self.lock = threading.Lock()
@@ -43,10 +44,14 @@ class Tracker:
             if stack in self.stacks:
                 self.bar.remove_task(self.stacks.pop(stack))
 
-    def advance(self, work: float = 0, runs: int = 0) -> None:
+    def finish(self, run: str) -> None:
+        """A run that several of the sweep's entries share counts once."""
+        self.finished.add(run)
+        self.advance(0)
+
+    def advance(self, work: float) -> None:
         with self.lock:
-            self.finished += runs
-            text = f"{self.finished}/{self.runs} runs"
+            text = f"{len(self.finished)}/{self.runs} runs"
             self.bar.update(self.task, advance=work, description=text)
             task = self.bar.tasks[0]
             is_due = self.bar.disable and time.monotonic() > self.logged + LOG_EVERY

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..leaderboard.curves import LOSS, rows_of
-from ..report.boards import distinguishing_keys, setting_text
 from ..report.publishing import publish_curves
+from ..report.settings import distinguishing_keys, setting_text
 from ..store.records import Manifest, Progress, Stack, Underway
 from ..store.store import Store
 from .in_worker.jobs import Segment

@@ -111,6 +111,8 @@ class Setting:
     # Its key without `steps`, if a longer run would begin exactly as a shorter one does.
     lineage: str = ""
     auto_key: str = ""  # its key under `precision: auto`, where it names another precision
+    # The keys in which it leaves its method's defaults or the training that all methods share.
+    departures: list[str] = field(default_factory=list)
 
     @property
     def supervision(self) -> Supervision:

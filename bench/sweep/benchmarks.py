@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from ..core.errors import InputError, unknown
-from ..plugins.finding import available, plain_name
+from ..core.errors import InputError
+from ..plugins.finding import available, name_meant, plain_name
 from ..plugins.sources import SHIPPED, Kind
 from . import external, reading
 from .entries import Benchmark, Entry, Sweep, at, entries_of, mapping, parse, require_known_keys
@@ -42,9 +42,8 @@ def notes_on_namesakes(sweep: Sweep) -> list[str]:
 
 
 def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
-    name = str(given["benchmark"]).lower().replace("-", "_")
-    if name not in benchmark_names():
-        raise InputError(unknown("benchmark", name, benchmark_names()), ("benchmark",))
+    with at("benchmark"):
+        name = name_meant("benchmark", given["benchmark"], benchmark_names())
     protocol = read_sweep(reading.BENCHMARKS / f"{name}.yaml").content
     # From the shipped plug-ins, whatever files of the same names the user has.
     kinds: tuple[Kind, ...] = ("datasets", "metrics")
@@ -55,10 +54,12 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
         del given["datasets"]
     own_train = mapping(given.pop("train", None), "train")
     practical = {key: own_train.pop(key) for key in PRACTICAL_KEYS if key in own_train}
+    # Repeating one of the protocol's own values changes nothing.
+    own_train = _unlike(own_train, protocol["train"])
     given |= {"train": own_train} if own_train else {}
-    changed = [key for key in PROTOCOL_KEYS if key in given]
+    changed = [key for key in PROTOCOL_KEYS if key in _unlike(given, protocol)]
     if changed and given.get("retrain") is not True and not file.trial:
-        raise _refusal(changed[0], list(own_train), list(protocol["datasets"]))
+        raise _refusal(changed[0], list(own_train), protocol)
     entries = {kind: found for kind, found in entries.items() if kind not in changed}
     if "datasets" in entries:
         labels = [entry.label for entry in entries["datasets"]]
@@ -72,7 +73,7 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     untuned = [replace(entry, options=entry.options | {"tune": False}) for entry in retrained]
     entries["methods"] = [_with_train(entry, practical) for entry in [*own, *untuned]]
     shipped = [] if changed else [entry for entry in baselines if entry not in retrained]
-    train = protocol.get("train", {}) | own_train
+    train = protocol["train"] | own_train
     if "metrics" in changed:
         del protocol["rank_by"]
     sweep = parse(replace(file, content=protocol | given | {"train": train}), entries)
@@ -82,14 +83,22 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     return replace(sweep, benchmark=benchmark)
 
 
-def _refusal(key: str, train_keys: list[str], datasets: list[str]) -> InputError:
-    allowed = ""
+def _unlike(given: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in given.items() if key not in fixed or value != fixed[key]}
+
+
+def _refusal(key: str, train_keys: list[str], protocol: dict[str, Any]) -> InputError:
+    place, value, allowed = [key], protocol.get(key), ""
     if key == "datasets":
-        allowed = f" You may list some of its own by name: {', '.join(datasets)}."
-    elif key == "train" and (free := [name for name in train_keys if name in OWN_TRAIN_KEYS]):
-        allowed = f" Your method may have its own `{free[0]}`, among its options under `methods`."
-    problem = "the benchmark fixes it, since its baselines were measured so."
-    return InputError(f"{problem}{allowed} {REMEDY}", (key,))
+        value, allowed = None, f" You may list some of its own by name: {', '.join(protocol[key])}."
+    elif key == "train":
+        name = train_keys[0]
+        place, value = [key, name], protocol[key].get(name)
+        if name in OWN_TRAIN_KEYS:
+            allowed = f" Your method may have its own `{name}`, among its options under `methods`."
+    fixed = "fixes it" if value is None else f"fixes it at {value}"
+    problem = f"the benchmark {fixed}, so that your method gets the same terms as its baselines."
+    return InputError(f"{problem}{allowed} {REMEDY}", tuple(place))
 
 
 def _with_train(entry: Entry, train: dict[str, Any]) -> Entry:
@@ -103,9 +112,11 @@ def _with_train(entry: Entry, train: dict[str, Any]) -> Entry:
 def _chosen_datasets(given: Any, fixed: list[Entry]) -> list[Entry]:
     """The benchmark's data sets that the sweep names, if it only names some."""
     names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
-    labels = [entry.label for entry in fixed]
-    only_names = isinstance(names, list) and all(name in labels for name in names)
-    return [entry for entry in fixed if entry.label in names] if only_names else []
+    if not isinstance(names, list):
+        return []
+    wanted = {plain_name(str(name)) for name in names}
+    chosen = [entry for entry in fixed if plain_name(entry.label) in wanted]
+    return chosen if len(chosen) == len(wanted) else []
 
 
 def _on_datasets(baseline: Entry, labels: list[str]) -> Entry | None:
@@ -119,12 +130,11 @@ def _retrained(given: Any, baselines: list[Entry]) -> list[Entry]:
     if isinstance(given, bool):
         return baselines if given else []
     names, labels = given if isinstance(given, list) else [given], [b.label for b in baselines]
-    for name in names:
-        if name not in labels:
-            raise InputError(
-                f"use true, or a list of baselines: {unknown('baseline', name, labels)}"
-            )
-    return [entry for entry in baselines if entry.label in names]
+    try:
+        meant = [name_meant("baseline", name, labels) for name in names]
+    except InputError as error:
+        raise InputError(f"use true, or a list of baselines: {error}") from None
+    return [entry for entry in baselines if entry.label in meant]
 
 
 def _require_own_labels(own: list[Entry], baselines: list[Entry]) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError
 from ..core.files import digest
 from ..core.supervision import EXAMPLES, Labels, Sees, as_record
 from ..plugins.file_options import named_files
+from ..plugins.finding import name_meant
 from ..plugins.length import ignores_length
 from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import for_data, options_of, values_of
@@ -20,6 +21,7 @@ from ..train.method import Method, says_stackable, seen_by, takes_steps
 from ..train.settings import TrainSettings
 from . import external
 from .axes import Axes, axes_of, combinations, count, labelled, split_entry
+from .benchmarks import PRACTICAL_KEYS
 from .entries import Entry, Sweep, at, mapping
 from .titles import checked_title, own_title
 
@@ -59,7 +61,8 @@ class Grid:
     own: Axes
     train: Axes
     seeds: list[int]  # the reported ones
-    always_searches: bool = False  # as under a benchmark
+    always_searches: bool  # as under a benchmark
+    changed: list[str]  # the hyperparameters that are not at their defaults
 
     @property
     def size(self) -> int:
@@ -84,6 +87,10 @@ class Grid:
             for name, values in self.own.items()
             for value in values
         }
+        # A file's path is of no use to a reader of the tables.
+        paths = {name for files in contents.values() for name in files}
+        departures = [name for name in self.changed if name not in paths]
+        departures += [key for key in shown if key not in PRACTICAL_KEYS]
         # The winner of a search gets the reported seeds once it is known.
         search_seeds = sweep.search_seeds if self.is_search else []
         seeds, label = search_seeds or self.seeds, method.info.label
@@ -125,6 +132,7 @@ class Grid:
                         label_count,
                         lineage,
                         auto_key,
+                        departures,
                     )
                 )
         return settings
@@ -164,11 +172,10 @@ def method_entries(entry: Entry, sweep: Sweep) -> list[MethodEntry]:
         raise InputError("expected true or false", (*entry.place, "tune"))
     datasets = entry.options.get("datasets")
     if datasets is not None:
-        datasets = list(map(str, datasets if isinstance(datasets, list) else [datasets]))
+        names = datasets if isinstance(datasets, list) else [datasets]
         labels = [other.label for other in sweep.entries["datasets"]]
-        for name in datasets or [""]:
-            if name not in labels:
-                raise InputError(unknown("data set", name, labels), (*entry.place, "datasets"))
+        with at(*entry.place, "datasets"):
+            datasets = [name_meant("data set", name, labels) for name in names or [""]]
     reserved = ["tune", "datasets"] if "title" in options_of(cls) else ["tune", "datasets", "title"]
     is_external = issubclass(cls, External)
     tune, reserved = (False, list(external.KEYS)) if is_external else (tune, reserved)
@@ -215,7 +222,9 @@ def grid_of(method: MethodEntry, dataset: DatasetInfo, given: Axes, sweep: Sweep
     if method.tune:
         defaults |= cls.grid
     suited = {name: for_data(value, shape, method.own) for name, value in defaults.items()}
-    own, seeds = axes_of(cls, suited, place, sweep.folder) | method.own, sweep.seeds
+    default_axes = axes_of(cls, suited, place, sweep.folder)
+    own, seeds = default_axes | method.own, sweep.seeds
+    changed = [name for name, values in method.own.items() if values != default_axes.get(name)]
     train = dataset.train | {"restarts": [for_data(cls.restarts, shape)]} | given | method.train
     if len(train["score_every"]) > 1:
         raise InputError("`score_every` takes one value", place)
@@ -230,4 +239,5 @@ def grid_of(method: MethodEntry, dataset: DatasetInfo, given: Axes, sweep: Sweep
             )
         own["files"], seeds = [files], seeds[: len(files) or 1]
         train = {key: values[:1] for key, values in train.items()}  # none of them reaches it
-    return Grid(method, own, train, seeds, always_searches=bool(sweep.benchmark))
+        changed = []
+    return Grid(method, own, train, seeds, always_searches=bool(sweep.benchmark), changed=changed)

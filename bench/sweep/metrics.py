@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError
 from ..core.files import digest
 from ..data.opened import OpenDataset
 from ..plugins.file_options import named_files, require_same_files
-from ..plugins.finding import find
+from ..plugins.finding import find, name_meant
 from ..plugins.loading import blamed_on, load_class
 from ..plugins.options import values_of
 from ..plugins.origins import code_origin, options_origin
@@ -127,7 +127,5 @@ def _metric(entry: Entry, sweep: Sweep) -> tuple[MetricSpec, MetricInfo]:
 def _rank_by(given: str, metrics: list[MetricInfo], scores: list[str]) -> str:
     """A score by its own name, or by the name of its metric."""
     meanings = {metric.name: metric.scores[0] for metric in metrics} | {s: s for s in scores}
-    found = meanings.get(given) or meanings.get(given.lower().replace("-", "_"))
-    if found is None:
-        raise InputError(unknown("score", given, scores), ("rank_by",))
-    return found
+    with at("rank_by"):
+        return meanings[name_meant("score", given, meanings)]

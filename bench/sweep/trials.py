@@ -6,6 +6,7 @@ from typing import Any
 
 from ..core.errors import InputError, folded, unknown
 from ..data.dataset import Dataset
+from ..plugins.finding import plain_name
 from ..plugins.loading import load_class
 from ..plugins.options import options_of
 from ..plugins.sources import LISTED_KINDS, Kind
@@ -93,4 +94,4 @@ def _with_value(content: dict[str, Any], keys: list[str], value: Any) -> dict[st
 
 
 def _same(name: object, typed: str) -> bool:
-    return folded(name).replace("-", "_") == folded(typed).replace("-", "_")
+    return plain_name(folded(name)) == plain_name(folded(typed))
