@@ -73,11 +73,11 @@ def violins(runs: pd.DataFrame, board: pd.DataFrame, scores: list[str], look: Lo
 def _score_panels(board: pd.DataFrame, scores: list[str], look: Look) -> list[Axes]:
     """One for each score, with a row for each method."""
     titles = [look.methods[method] for method in board["method"]]
-    letters = 20 if max(len(str(title)) for title in titles) <= 40 else 30
-    names = [label(title, letters) for title in titles]
+    has_short_names = max(len(str(title)) for title in titles) <= 40
+    names = [label(title, 20 if has_short_names else 30) for title in titles]
     # A benchmark's figure must still fit on a page.
-    is_long = len(names) > MOST_ROOMY_ROWS
-    gap, across, title_letters = (0.03, 4, 15) if is_long else (0.07, 3, 20)
+    is_compact = has_short_names and len(names) > MOST_ROOMY_ROWS
+    gap, across, title_letters = (0.03, 4, 15) if is_compact else (0.07, 3, 20)
     row_height = gap + LINE_HEIGHT * _most_lines(names)
     axes = panels(len(scores), 0.75 + row_height * len(names), across, sharey=True)
     for ax, score in zip(axes, scores, strict=True):
