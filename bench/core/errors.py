@@ -61,10 +61,12 @@ def folded(name: object) -> str:
     return unicodedata.normalize("NFKC", str(name)).strip().casefold()
 
 
-def position_of(what: str, name: object, valid: Iterable[object]) -> int:
+def position_of(
+    what: str, name: object, valid: Iterable[object], fold: Callable[[str], str] = folded
+) -> int:
     """Where the name stands among the valid ones, as it is or else once both are folded."""
     names = [str(one) for one in valid]
-    alike = [position for position, one in enumerate(names) if folded(one) == folded(name)]
+    alike = [position for position, one in enumerate(names) if fold(one) == fold(str(name))]
     if str(name) in names:
         return names.index(str(name))
     if len(alike) != 1:

@@ -9,7 +9,7 @@ from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..core.errors import InputError, unknown
+from ..core.errors import InputError, position_of, unknown
 from ..core.files import content_digest
 from . import by_value, own_code
 from .code_digests import code_digests
@@ -84,12 +84,7 @@ def plain_name(name: str) -> str:
 
 def name_meant(what: str, typed: object, names: Collection[str]) -> str:
     """The name as it was typed, or else the only one with the same plain name."""
-    if str(typed) in names:
-        return str(typed)
-    alike = [name for name in names if plain_name(name) == plain_name(str(typed))]
-    if len(alike) != 1:
-        raise InputError(unknown(what, str(typed), names))
-    return alike[0]
+    return list(names)[position_of(what, str(typed), names, plain_name)]
 
 
 def _nearby_sources(module: str, project: Path, own: Source | None = None) -> dict[str, Source]:

@@ -57,7 +57,8 @@ def _under_benchmark(file: SweepFile, given: dict[str, Any]) -> Sweep:
     # Repeating one of the protocol's own values changes nothing.
     own_train = _unlike(own_train, protocol["train"])
     given |= {"train": own_train} if own_train else {}
-    changed = [key for key in PROTOCOL_KEYS if key in _unlike(given, protocol)]
+    differing = _unlike(given, protocol)
+    changed = [key for key in PROTOCOL_KEYS if key in differing]
     if changed and given.get("retrain") is not True and not file.trial:
         raise _refusal(changed[0], list(own_train), protocol)
     entries = {kind: found for kind, found in entries.items() if kind not in changed}
