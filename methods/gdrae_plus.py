@@ -20,17 +20,19 @@ class GDRAEPlus(Method):
     citation = "disbench's own, after Pan, Niu and Zhang 2023"
     stackable = True
     grid = {
-        "independence": by_data(images=[3, 6, 12], vectors=[0.02, 0.06, 0.1]),
+        "independence": by_data(images=[1.5, 3, 6], vectors=[0.02, 0.06, 0.1]),
         "volume": by_data(images=[1.5, 3], vectors=[0.003, 0.01]),
     }
 
     angles: bool = by_data(images=True, vectors=False)  # so that one latent can hold a loop
     volume: NonNegativeFloat = by_data(images=3.0, vectors=0.003)
     ortho: NonNegativeFloat = by_data(images=5.0, vectors=0.03)
-    independence: NonNegativeFloat = by_data(images=6.0, vectors=0.06)
+    independence: NonNegativeFloat = by_data(images=3.0, vectors=0.06)
     bound: NonNegativeFloat = by_data(images=3.0, vectors=1.0)
     short_length: PositiveFloat = by_data(images=1.0, vectors=0.1)  # below it, a latent is off
     kernel_width: PositiveFloat = by_data(images=0.8, vectors=0.5)
+    kernel_start: PositiveFloat = by_data(images=0.45, vectors=1.0)  # as a share of that width
+    widening: PositiveFloat = 0.2  # the share of the steps over which the kernels reach it
     latent_noise: NonNegativeFloat = 0.05
     points: PositiveInt = 16  # of each batch, for the Jacobian terms
 
@@ -56,12 +58,16 @@ class GDRAEPlus(Method):
         gram = jacobian.columns @ jacobian.columns.mT * (self.pixel_weight / self.short_length**2)
         outside = (radii(raw) - 1).square().sum(1) if self.angles else overshoot(raw)
         by_latent = placed.unflatten(1, (-1, self.setup.latents))
+        # Narrow kernels keep a factor from spreading over several latents while the axes form.
+        # They also make each latent costly, so they widen to let the smaller factors in.
+        widened = (step.progress / self.widening).clamp(max=1)
+        width = self.kernel_width * (self.kernel_start + (1 - self.kernel_start) * widened)
         return {
             "reconstruction": self.pixel_weight * self.reconstruction(self.decoder(placed), x),
             "bound": self.bound * outside,
             "volume": self.volume * log_volume(jacobian, gram).mean(),
             "ortho": self.ortho * non_orthogonality(jacobian, gram).mean(),
-            "independence": self.independence * total_correlation(by_latent / self.kernel_width),
+            "independence": self.independence * total_correlation(by_latent / width),
         }
 
     def fit(self, x: Tensor) -> None:

@@ -302,6 +302,16 @@ def test_gdrae_plus_terms(angles):
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(expected, rel=2e-3)
 
 
+@pytest.mark.parametrize("index, width", [(0, 0.02), (30, 0.035), (60, 0.05), (299, 0.05)])
+def test_gdrae_plus_widens_its_kernels(index, width):
+    widening = model("gdrae_plus", kernel_width=0.05, kernel_start=0.4, widening=0.2)
+    constant = model("gdrae_plus", kernel_width=width, kernel_start=1.0)
+    constant.load_state_dict(widening.state_dict())
+    assert widening(X, step(index))["independence"].item() == pytest.approx(
+        constant(X, step(index))["independence"].item(), rel=1e-4
+    )
+
+
 @torch.no_grad()
 def test_gdrae_plus_cuts_its_circles_where_there_are_no_codes():
     plus = model("gdrae_plus", (2,), latents=1, angles=True)
