@@ -20,7 +20,7 @@ baselines:
   factor_vae: {gamma: [10, 20, 40], reconstruction_weight: 4}
   gdrae: {ortho: [6.25, 25, 100]}
   gdrae_flow: {capacity: [0.75, 2.5, 7.5]}
-  gdrae_plus: {independence: [1.5, 3, 6]}
+  gdrae_plus: {independence: [1.5, 3, 6], kernel_width: 0.8, kernel_start: 0.45, widening: 0.2}
   grae: {beta: [0.5, 1, 2]}
   qlae: {weight_decay: [0.01, 0.1, 1]}
   rae: {regularizer: [gradient_penalty, weight_decay, spectral_norm]}

@@ -20,19 +20,19 @@ class GDRAEPlus(Method):
     citation = "disbench's own, after Pan, Niu and Zhang 2023"
     stackable = True
     grid = {
-        "independence": by_data(images=[1.5, 3, 6], vectors=[0.02, 0.06, 0.1]),
+        "independence": by_data(images=[3, 6, 12], vectors=[0.02, 0.06, 0.1]),
         "volume": by_data(images=[1.5, 3], vectors=[0.003, 0.01]),
     }
 
     angles: bool = by_data(images=True, vectors=False)  # so that one latent can hold a loop
     volume: NonNegativeFloat = by_data(images=3.0, vectors=0.003)
     ortho: NonNegativeFloat = by_data(images=5.0, vectors=0.03)
-    independence: NonNegativeFloat = by_data(images=3.0, vectors=0.06)
+    independence: NonNegativeFloat = by_data(images=6.0, vectors=0.06)
     bound: NonNegativeFloat = by_data(images=3.0, vectors=1.0)
     short_length: PositiveFloat = by_data(images=1.0, vectors=0.1)  # below it, a latent is off
-    kernel_width: PositiveFloat = by_data(images=0.8, vectors=0.5)
-    kernel_start: PositiveFloat = by_data(images=0.45, vectors=1.0)  # as a share of that width
-    widening: PositiveFloat = 0.2  # the share of the steps over which the kernels reach it
+    kernel_width: PositiveFloat = by_data(images=1.2, vectors=0.5)
+    kernel_start: PositiveFloat = by_data(images=0.3, vectors=1.0)  # as a share of that width
+    widening: PositiveFloat = by_data(images=0.4, vectors=0.2)  # a share of the steps
     latent_noise: NonNegativeFloat = 0.05
     points: PositiveInt = 16  # of each batch, for the Jacobian terms
 

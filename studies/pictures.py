@@ -1,6 +1,6 @@
 """More on the benchmark `pictures`: python studies/pictures.py [OUT...]
 
-It prints the shipped DCI and MIG, the ablations of `gdrae_plus` and the renderers' own structure.
+It prints the shipped DCI and MIG, the studies of `gdrae_plus` and the renderers' own structure.
 Given the output folders of sweeps that retrained some baselines, it draws their traversals for the
 README instead.
 """
@@ -23,7 +23,7 @@ from disbench.bench.report.names import method_names
 from disbench.bench.report.style import panels, render
 
 SCORES = {"dci_disentanglement": "DCI", "mig": "MIG"}
-ABLATION_DIGITS = {"identifiability": 2, "dci_disentanglement": 2, "mig": 2, "active_latents": 1}
+STUDY_DIGITS = {"identifiability": 2, "dci_disentanglement": 2, "mig": 2, "active_latents": 1}
 PANEL_HEIGHT, PANEL_WIDTH = 3.1, 3.9  # inches
 
 
@@ -36,11 +36,11 @@ def other_scores(results: disbench.Results) -> pd.DataFrame:
     return pd.concat(tables, axis=1)
 
 
-def ablations() -> pd.DataFrame:
-    runs = reference("plus_ablations_runs").groupby(["dataset", "method"], sort=False)
-    means, spreads = runs[list(ABLATION_DIGITS)].mean(), runs[list(ABLATION_DIGITS)].std()
+def over_seeds(study: str) -> pd.DataFrame:
+    runs = reference(f"{study}_runs").groupby(["dataset", "method"], sort=False)
+    means, spreads = runs[list(STUDY_DIGITS)].mean(), runs[list(STUDY_DIGITS)].std()
     both = means.join(spreads, rsuffix="_sd")
-    cells = {score: with_spread(both, score, digits) for score, digits in ABLATION_DIGITS.items()}
+    cells = {score: with_spread(both, score, digits) for score, digits in STUDY_DIGITS.items()}
     return pd.DataFrame({"seeds": runs.size(), **cells})
 
 
@@ -93,6 +93,7 @@ if __name__ == "__main__":
         (ROOT / "docs/figures/traversals.png").write_bytes(render(partial(traversals, opened))[1])
     else:
         show("pictures", other_scores(shipped("pictures")))
-        print(ablations().reset_index().to_markdown(index=False), end="\n\n")
+        for study in ("plus_defaults", "plus_ablations"):
+            print(over_seeds(study).reset_index().to_markdown(index=False), end="\n\n")
         true_structure("rooms")
         true_structure("sprites")

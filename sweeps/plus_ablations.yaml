@@ -1,5 +1,5 @@
 # gdrae_plus without each of its parts, on seeds that had no part in choosing its defaults. The
-# variants start from a weight of 6 on kernels that do not widen. Nothing was tuned on `correlated`.
+# variants start from kernels of a constant width. Nothing was tuned on `correlated`.
 # It wants a GPU. docs/methods.md reads the results.
 seeds: [10, 11, 12, 13, 14]
 datasets:
@@ -7,7 +7,7 @@ datasets:
   sprites: {size: 32}
   correlated: {use: rooms, size: 32, correlate: [scale, orientation]}
 methods:
-  gdrae_plus: &constant {use: gdrae_plus, independence: 6, kernel_start: 1}
+  gdrae_plus: &constant {use: gdrae_plus, kernel_width: 0.8, kernel_start: 1}
   gdrae: {datasets: [rooms, correlated]}
   beta_tcvae: {datasets: correlated}
   no_angles: {<<: *constant, angles: false, datasets: rooms}
@@ -16,6 +16,6 @@ methods:
   no_independence: {<<: *constant, independence: 0, datasets: rooms}
   no_bound: {<<: *constant, bound: 0, datasets: rooms}
   no_noise: {<<: *constant, latent_noise: 0, datasets: rooms}
-  defaults: {use: gdrae_plus}
+  defaults: {use: gdrae_plus, datasets: correlated}
 metrics: [identifiability, dci, mig, reconstruction, active_latents, non_orthogonality, singular_dependence]
 train: {steps: 10000}

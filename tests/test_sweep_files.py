@@ -219,7 +219,7 @@ def test_an_error_in_a_plugin_points_at_its_line(tmp_path, code, message):
 @pytest.mark.parametrize("name", shipped_studies())
 def test_shipped_studies_are_valid(name):
     file = read_sweep(shipped_studies()[name])
-    datasets = file.content["datasets"]
+    datasets = file.content.get("datasets", {})  # a benchmark supplies its own
     official = ("dsprites", "cars3d", "smallnorb", "shapes3d")
     for label in [label for label in datasets if str(label).endswith(official)]:
         # A look-alike stands in for the file, which is not in the repository.
