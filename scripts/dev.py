@@ -4,6 +4,8 @@ python3 scripts/dev.py run sweep.yaml [--jobs N ...]
 python3 scripts/dev.py check [pytest's arguments]
 python3 scripts/dev.py floors
 python3 scripts/dev.py install
+
+With DISBENCH_UV=1, uv installs the libraries. It is faster than pip, but ignores pip's settings.
 """
 
 import os
@@ -28,6 +30,15 @@ def python(*arguments: str | Path, cwd: Path | None = None) -> None:
     call(PYTHON, *arguments, cwd=cwd)
 
 
+def pip_install(*arguments: str | Path) -> None:
+    if os.environ.get("DISBENCH_UV"):
+        python("-m", "pip", "install", "--quiet", "uv")
+        python("-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, *arguments)
+    else:
+        # The floors differ on purpose from what .venv holds.
+        python("-m", "pip", "install", "--quiet", "--no-warn-conflicts", *arguments)
+
+
 def install() -> None:
     pins, installed = ROOT / "requirements-dev.txt", ENVIRONMENT / "installed.txt"
     settings = ENVIRONMENT / "pyvenv.cfg"
@@ -35,7 +46,7 @@ def install() -> None:
         call(interpreter(), "-m", "venv", "--clear", ENVIRONMENT)
     if not installed.exists() or installed.read_bytes() != pins.read_bytes():
         print("Installing the environment in .venv", flush=True)
-        python("-m", "pip", "install", "--quiet", "--requirement", pins, "--editable", ROOT)
+        pip_install("-r", pins, "--editable", ROOT)
         shutil.copy(pins, installed)
 
 
@@ -66,8 +77,7 @@ def floors() -> None:
     pins = [line.partition(",")[0].replace(">=", "==") for line in ranges]
     lowest = ENVIRONMENT / "floors"
     shutil.rmtree(lowest, ignore_errors=True)
-    options = ["--quiet", "--no-compile", "--no-warn-conflicts", "--disable-pip-version-check"]
-    python("-m", "pip", "install", *options, "--target", lowest, *pins)
+    pip_install("--no-compile", "--target", lowest, *pins)
     os.environ["PYTHONPATH"] = str(lowest)
     python(ROOT / "scripts/smoke.py")
 

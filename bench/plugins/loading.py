@@ -48,7 +48,8 @@ class Import:
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
-        self.prefix = f"_disbench_{digest(plugin.sources, plugin.outside, plugin.left_in_place)}"
+        contents = digest(plugin.sources, plugin.outside, plugin.left_in_place)
+        self.prefix = own_code.SNAPSHOT_PREFIX + contents
         nearby = {f"{self.prefix}.{name}": source for name, source in plugin.sources.items()}
         self.sources = nearby | plugin.outside
         self.names = {parent for name in self.sources for parent in with_parents(name)}
@@ -177,10 +178,7 @@ class Import:
 
     def _replaceable_modules(self) -> dict[str, ModuleType]:
         found = {name: sys.modules[name] for name in self.names if name in sys.modules}
-        if self.plugin.shipped:
-            return found
-        own = own_code.imported_modules()
-        return found | {n: m for n, m in own.items() if not n.startswith("_disbench_")}
+        return found if self.plugin.shipped else found | own_code.imported_modules()
 
 
 class _Loader(SourceFileLoader):

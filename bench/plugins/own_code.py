@@ -17,6 +17,7 @@ from .sources import KINDS, SHIPPED
 # Never the user's, even where they are installed from a checkout.
 HARNESS_PACKAGES = frozenset({"__main__", "disbench", "numpy", "scipy", "sklearn", "torch"})
 LIBRARY_FOLDERS = frozenset({"site-packages", "dist-packages"})
+SNAPSHOT_PREFIX = "_disbench_"  # of the package under which a plug-in's files are imported
 NOT_OWN = (
     Path(sysconfig.get_path("stdlib")).resolve(),
     *(SHIPPED / part for part in ("bench", *KINDS)),
@@ -70,10 +71,10 @@ def installed_from_source() -> frozenset[str]:
 
 
 def imported_modules() -> dict[str, ModuleType]:
-    """The modules of plain own code that this process has imported."""
+    """The modules of plain own code that this process has imported, other than from snapshots."""
     found = {}
     for name, module in sys.modules.copy().items():
-        if _libraries.get(name) is module:
+        if _libraries.get(name) is module or name.startswith(SNAPSHOT_PREFIX):
             continue
         is_plain = name.partition(".")[0] not in HARNESS_PACKAGES and type(module) is ModuleType
         path = location(vars(module).get("__spec__")) if is_plain else None
