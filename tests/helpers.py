@@ -1,6 +1,5 @@
 import io
 import logging
-import multiprocessing
 import os
 import shutil
 import subprocess
@@ -16,6 +15,7 @@ import cloudpickle
 import numpy as np
 import pytest
 import torch
+import warm
 from safetensors.torch import load
 
 import disbench
@@ -94,7 +94,8 @@ def command(*arguments, cwd, **options):
 def start(*arguments, cwd):
     """The command in the background, saving checkpoints often so that tests need not wait."""
     program = (
-        "from disbench.bench.runner.workers import Worker; Worker.segment_seconds = 2\n"
+        "from disbench.bench.runner.workers import Worker\n"
+        f"Worker.segment_seconds = {warm.SEGMENT_SECONDS}\n"
         "import disbench.__main__"
     )
     return subprocess.Popen(
@@ -130,18 +131,11 @@ def without_processes(call=call_here):
             vars(process.held).update(vars(process.Held()))
 
 
-def start_warm_process(gpu):
-    """A real worker, forked from a server that has made its slow imports once for all tests."""
-    server = multiprocessing.get_context("forkserver")
-    server.set_forkserver_preload([processes.WORKERS_CODE, "torch._dynamo", "scipy.stats"])
-    return processes._started(server, processes._serve_after_fork)
-
-
 def run_in_warm_processes(sweep, out):
     """For a test that ends several workers, and is not about how they start."""
     with pytest.MonkeyPatch.context() as patch:
         if sys.platform == "linux":  # a forked worker needs glibc
-            patch.setattr(workers, "start_process", start_warm_process)
+            patch.setattr(workers, "start_process", warm.start_worker)
         return run(sweep, out, processes=True)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import command_here, environment, start, wait_until, write, write_method
+import warm
+from helpers import command_here, environment, wait_until, write, write_method
 from paced import PACED, RUN, alive, logged, paced_sweep, scores
 
 import disbench
@@ -84,7 +85,7 @@ def test_a_cluster_loses_a_worker_and_then_its_scheduler(tmp_path, undisturbed, 
 
     (remote / "slowly").touch()
     first = paced_sweep(tmp_path / "first", method=every_seed_logs, slowly=False)
-    process = start("run", "s.yaml", *on_it, cwd=first)
+    process = warm.Command("run", "s.yaml", *on_it, cwd=first)
     wait_until(lambda: len({pid for pid, _ in logged(remote)}) == 2)
     (first / "methods/mine.py").unlink()  # the plug-in travels with the job
     children = cluster.bare_worker.children()
@@ -109,13 +110,13 @@ def test_a_cluster_loses_a_worker_and_then_its_scheduler(tmp_path, undisturbed, 
     (remote / "slowly").touch()
     (remote / "steps.log").unlink()
     last = paced_sweep(tmp_path / "last", method=every_seed_logs, slowly=False)
-    process = start("run", "s.yaml", *on_it, cwd=last)
+    process = warm.Command("run", "s.yaml", *on_it, cwd=last)
     wait_until(lambda: logged(remote))
     process.kill()  # after which its job must not train on
     abandoned = psutil.Process(logged(remote)[0][0])
     wait_until(lambda: not alive(abandoned), 10)
     (remote / "steps.log").unlink()
-    process = start("run", "s.yaml", *on_it, cwd=last)
+    process = warm.Command("run", "s.yaml", *on_it, cwd=last)
     wait_until(lambda: logged(remote))
     cluster.scheduler.send_signal(signal.SIGKILL)
     assert process.wait(60) == 1

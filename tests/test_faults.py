@@ -6,6 +6,7 @@ import sys
 
 import psutil
 import pytest
+import warm
 from helpers import (
     command,
     command_here,
@@ -67,7 +68,7 @@ def test_a_plain_run_resumes_exactly_or_says_that_it_starts_again(
 ):
     method = PACED.replace("stackable = True", "") + COUNTING.format(counter=counter, count=count)
     write(paced_sweep(tmp_path, method=method) / "s.yaml", SWEEP.replace("seeds: 2", "seeds: 1"))
-    process = start(*RUN, cwd=tmp_path)
+    process = warm.Command(*RUN, cwd=tmp_path)
     wait_until(lambda: has_checkpoint(tmp_path))
     process.terminate()
     process.wait(30)
@@ -95,7 +96,7 @@ def test_a_killed_worker_is_replaced(tmp_path, undisturbed):
 
 def test_two_commands_share_a_folder(tmp_path, undisturbed):
     paced_sweep(tmp_path, slowly=False)
-    processes = [start(*RUN, cwd=tmp_path) for _ in range(2)]
+    processes = [warm.Command(*RUN, cwd=tmp_path) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]
     assert scores(tmp_path).equals(undisturbed) and len({pid for pid, _ in logged(tmp_path)}) == 1
 
@@ -167,7 +168,7 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
 
 
 def test_raising_steps_does_not_reuse_a_checkpoint(tmp_path):
-    process = start(*RUN, cwd=paced_sweep(tmp_path))
+    process = warm.Command(*RUN, cwd=paced_sweep(tmp_path))
     wait_until(lambda: has_checkpoint(tmp_path))
     process.terminate()
     process.wait(30)
