@@ -1,0 +1,7 @@
+# What models score after a single step, which is the floor for the benchmark `pictures`.
+# docs/benchmarks.md reads the results.
+seeds: [30, 31, 32, 33, 34]
+datasets: {sprites: {size: 32}}
+methods: [beta_tcvae, untrained]
+metrics: [identifiability]
+train: {steps: 1}
