@@ -8,7 +8,7 @@ from helpers import ROOT, plan, run, write, write_method
 
 from disbench import InputError
 from disbench.bench.core.files import digest
-from disbench.bench.report.boards import boards, overall_table
+from disbench.bench.report.boards import boards, overall_board
 from disbench.bench.report.exports import to_markdown
 from disbench.bench.report.paper_table import PaperTable
 from disbench.bench.report.resolved import resolved_sweep
@@ -151,7 +151,7 @@ def test_every_view_stars_shipped_results_and_a_count_has_no_better_way(tiny, tm
     table = PaperTable(results.manifest, boards(results.manifest, results.tables.leaderboard))
     header = to_markdown(table).decode().splitlines()[0]
     assert " ".join(header.split()) == "| Method | MCC ↑ | Active latents |"
-    overall = overall_table(results.manifest, results.tables.overall, results.leaderboard)
+    overall = overall_board(results.manifest, results.tables.overall, results.leaderboard)
     assert {row[1].text for row in overall.rows} == {"ae", "pca *", "beta_vae *"}
     assert overall.notes[-1].startswith("* These results shipped")
 

@@ -203,7 +203,7 @@ def boards(manifest: Manifest, leaderboard: pd.DataFrame) -> list[Board]:
     return [Board(manifest, dataset, table, keys[dataset]) for dataset, table in tables]
 
 
-def overall_table(manifest: Manifest, overall: pd.DataFrame, leaderboard: pd.DataFrame) -> Table:
+def overall_board(manifest: Manifest, overall: pd.DataFrame, leaderboard: pd.DataFrame) -> Table:
     form = Format.of(overall, "percentile", ranks=True)
     marked = leaderboard.groupby("method")[["shipped", "external", "n_stopped"]].any()
     records = overall.join(marked, on="method").to_dict("records")

@@ -19,7 +19,7 @@ from .boards import (
     counted,
     listed,
     marks,
-    overall_table,
+    overall_board,
     seeds_cell,
     unfinished_runs,
     verdict,
@@ -65,7 +65,7 @@ def render_page(
     page = templates.get_template("report.html.jinja").render(
         manifest=manifest,
         sections=sections,
-        overall=overall_table(manifest, tables.overall, tables.leaderboard)
+        overall=overall_board(manifest, tables.overall, tables.leaderboard)
         if has_overall
         else None,
         overall_verdict=verdict(tables.overall.to_dict("records"), {}) if has_overall else "",
