@@ -1,4 +1,4 @@
-# What models score after a single step, which is the floor for the benchmark `pictures`.
+# What models score after a single step, to show how little a low score on `sprites` means.
 # docs/benchmarks.md reads the results.
 seeds: [30, 31, 32, 33, 34]
 datasets: {sprites: {size: 32}}

@@ -32,6 +32,7 @@ from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
 from ...core.files import digest
+from ...plugins.own_code import SNAPSHOT_PREFIX
 
 # Their type is all that there is to say: they hold nothing that training could depend on.
 WITHOUT_STATE = (
@@ -60,7 +61,7 @@ CONTAINERS: dict[str, type] = {
 }
 PYTHONS_OWN = ("_abc_impl", "__annotate__", "__annotate_func__")
 HOOK_TABLE = re.compile(r"_\w*hooks\w*")
-IMPORT_PREFIX = re.compile(r"_disbench_\w+\.")
+IMPORT_PREFIX = re.compile(rf"{SNAPSHOT_PREFIX}\w+\.")
 HEAP_TYPE = 1 << 9  # in `__flags__`: the class was made at run time
 
 
